@@ -1,0 +1,1 @@
+"""Bayesian inversion of PDE coefficients with edge-preserving Besov priors."""

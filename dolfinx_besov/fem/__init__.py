@@ -1,0 +1,1 @@
+"""Forward models in DOLFINx, with exact discrete tangents and adjoints."""

@@ -1,0 +1,1 @@
+"""The Besov prior, its one-dimensional laws, and the links."""

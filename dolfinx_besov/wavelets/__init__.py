@@ -1,0 +1,1 @@
+"""The wavelet basis, and its values at points."""

@@ -1,0 +1,40 @@
+name: dolfinx-besov
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - fenics-dolfinx=0.11
+  - mpich=5.0
+  - petsc=3.25=real*
+  - petsc4py=3.25
+  - mpi4py=4.1
+  - libblas=*=*openblas  # CHOLMOD is several times slower on BLIS
+  - pywavelets=1.9
+  - numpy=2.5
+  - scipy=1.18
+  - numba=0.68
+  - pydantic=2.13
+  - typer=0.27
+  - rich=15
+  - pandas=3.0
+  - charset-normalizer=3
+  - meshio=5.3
+  - python-gmsh=4.15
+  - xarray=2026.9
+  - h5netcdf=1.8
+  - h5py=3.16
+  - arviz=1.3
+  - matplotlib-base=3.11
+  - jinja2=3.1
+  - simpleeval=1.0
+  - threadpoolctl=3
+  - pip
+  - hatchling
+  - editables
+  - pytest=9
+  - pytest-xdist=3
+  - hypothesis=6
+  - mpmath=1
+  - ruff=0.16
+  - mypy=1.20
