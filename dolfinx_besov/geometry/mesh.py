@@ -1,7 +1,10 @@
 """A mesh as plain arrays, in an order that does not depend on the number of ranks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from dolfinx_besov.maps import Array, Indices
 
@@ -35,3 +38,16 @@ class Locations:
 
     cells: Indices
     reference: Array
+
+
+def once_per_mesh[Result](compute: Callable[[Mesh], Result]) -> Callable[[Mesh], Result]:
+    """Keep a function's result for as long as its mesh lives. Callers must not change it."""
+    results: WeakKeyDictionary[Mesh, Result] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def cached(mesh: Mesh) -> Result:
+        if mesh not in results:
+            results[mesh] = compute(mesh)
+        return results[mesh]
+
+    return cached

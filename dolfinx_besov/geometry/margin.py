@@ -1,0 +1,87 @@
+"""How far beyond each boundary facet the true domain may reach.
+
+A mesh replaces a curved boundary by chords. The angles between neighbouring facets tell the
+curvature, and so the height of the sliver that each chord cuts off.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dolfinx_besov.geometry.boxtree import BoxTree
+from dolfinx_besov.geometry.mesh import Mesh, once_per_mesh
+from dolfinx_besov.geometry.shapes import FACET_SHAPES
+from dolfinx_besov.geometry.topology import all_facets, boundary, twins
+from dolfinx_besov.maps import Array, Indices
+
+# Sharper bends are corners. The coarsest circle that gmsh makes bends by 360° / 7.
+_CORNER = np.radians(55)
+_LARGEST_SAGITTA = 0.085  # of the facet's diameter
+# Typed coordinates may be rounded by the smaller of these.
+_ROUNDING_OF_CELL = 1e-2
+_ROUNDING_OF_DOMAIN = 1e-4
+
+
+@dataclass(frozen=True)
+class Margin:
+    """For each boundary facet: its cell, outward normal and reach, and a box around that reach."""
+
+    cells: Indices
+    normals: Array
+    reach: Array
+    tree: BoxTree
+
+
+@once_per_mesh
+def margin(mesh: Mesh) -> Margin:
+    """The layer around the mesh in which a point still counts as on the boundary."""
+    facets, cells = boundary(mesh)
+    corners = mesh.points[facets]
+    centres = corners.mean(axis=1)
+    normals = np.linalg.svd(corners - centres[:, None]).Vh[:, -1]
+    depths = np.vecdot(normals, centres - mesh.points[mesh.cells[cells]].mean(axis=1))
+    normals = normals * np.sign(depths)[:, None]
+
+    extent = np.ptp(mesh.points, axis=0).max()
+    reach = np.minimum(_ROUNDING_OF_CELL * 2 * abs(depths), _ROUNDING_OF_DOMAIN * extent)
+    if mesh.dimension > 1:
+        reach += _sagittas(mesh, facets, normals)
+    tree = BoxTree(corners.min(axis=1) - reach[:, None], corners.max(axis=1) + reach[:, None])
+    return Margin(cells, normals, reach, tree)
+
+
+def _sagittas(mesh: Mesh, facets: Indices, normals: Array) -> Array:
+    """A generous height of the curved boundary above each facet."""
+    ridges = all_facets(facets, FACET_SHAPES[mesh.shape])
+    per_facet = len(ridges) // len(facets)
+    owners = np.arange(len(ridges)) // per_facet
+    corners = mesh.points[facets]
+    centres = corners.mean(axis=1)
+    widths = _widths(corners[owners], mesh.points[ridges])
+
+    one, other = twins(ridges)
+    near, far = np.concatenate([one, other]), np.concatenate([other, one])
+    facet, neighbour = owners[near], owners[far]
+    angles = np.arccos(np.vecdot(normals[facet], normals[neighbour]).clip(-1, 1))
+    # Where the boundary bends the other way, as around a hole, the chord cuts nothing off.
+    convex = np.vecdot(normals[facet], centres[neighbour] - centres[facet]) < 0
+    curvatures = convex * angles / ((widths[near] + widths[far]) / 2)
+    heights = curvatures * widths[near] ** 2 / 8
+
+    smooth = angles < _CORNER
+    counts = np.bincount(facet[smooth], minlength=len(facets)).clip(min=1)
+    means = np.bincount(facet[smooth], heights[smooth], len(facets)) / counts
+    # A surface's height adds up over its ridges; a curve's two ends each tell all of it.
+    estimates = means * (per_facet if mesh.dimension == 3 else 1)
+    diameters = np.linalg.norm(corners[:, :, None] - corners[:, None], axis=3).max(axis=(1, 2))
+    return np.minimum(1.5 * estimates, _LARGEST_SAGITTA * diameters)
+
+
+def _widths(corners: Array, ridges: Array) -> Array:
+    """How far each facet extends from one of its ridges: an end in 2-D, an edge in 3-D."""
+    offsets = corners - ridges[:, :1]
+    if ridges.shape[1] == 1:
+        return np.linalg.norm(offsets, axis=2).max(axis=1)
+    along = ridges[:, 1] - ridges[:, 0]
+    areas = np.linalg.norm(np.cross(offsets, along[:, None]), axis=2)
+    return areas.max(axis=1) / np.linalg.norm(along, axis=1)
