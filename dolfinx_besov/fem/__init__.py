@@ -1,1 +1,1 @@
-"""Forward models in DOLFINx, with exact discrete tangents and adjoints."""
+"""The finite-element stage: from a coefficient on the mesh to the readings that it predicts."""

@@ -1,0 +1,49 @@
+"""Decisions and failures that every rank of a solve group must share, or the job would hang."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from mpi4py import MPI
+
+from dolfinx_besov.errors import InputError, SolverError
+from dolfinx_besov.maps import Array
+
+
+def everywhere(comm: MPI.Comm, holds: bool | np.bool_) -> bool:
+    """Whether a condition holds on every rank. Collective."""
+    return bool(holds) if comm.size == 1 else comm.allreduce(bool(holds), MPI.LAND)
+
+
+def largest(comm: MPI.Comm, values: Array) -> float:
+    """The largest magnitude on any rank, with NaN counted as infinite. Collective."""
+    local = np.abs(values).max(initial=0.0)
+    return comm.allreduce(np.inf if np.isnan(local) else float(local), MPI.MAX)
+
+
+def total(comm: MPI.Comm, values: Array) -> Array:
+    """The sum of an array over the ranks. Collective."""
+    if comm.size == 1:
+        return values
+    result = np.empty(values.shape)
+    comm.Allreduce(np.ascontiguousarray(values), result)
+    return result
+
+
+def require_finite(comm: MPI.Comm, values: Array, name: str) -> None:
+    """Raise `SolverError` on all ranks if any of them holds a NaN or an infinity. Collective."""
+    if not everywhere(comm, np.isfinite(values).all()):
+        raise SolverError(f"The {name} is not finite.")
+
+
+@contextmanager
+def shared_input_errors(comm: MPI.Comm) -> Iterator[None]:
+    """Raise on all ranks an `InputError` that any of them meets. The body must not communicate."""
+    failure = None
+    try:
+        yield
+    except InputError as error:
+        failure = error
+    for message in comm.allgather(failure and str(failure)):
+        if message:
+            raise InputError(message) from failure

@@ -1,0 +1,115 @@
+"""Factorisations that belong to whoever holds them, drawn from a pool of solvers."""
+
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+
+from dolfinx_besov.errors import BesovError, SolverError
+from dolfinx_besov.fem.agreement import everywhere, require_finite, total
+from dolfinx_besov.fem.conditions import Conditions
+from dolfinx_besov.fem.operators import Operator
+from dolfinx_besov.fem.solvers import PetscSolver, SolverSettings
+from dolfinx_besov.fem.space import Space
+from dolfinx_besov.maps import Array, Indices
+
+type Solver = PetscSolver
+
+
+@dataclass
+class Counts:
+    """The work of one solve group. `solves` counts right-hand sides."""
+
+    factorizations: int = 0
+    solves: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Factorization:
+    """The inverse of one Jacobian. Its solver goes back to the pool when it is dropped."""
+
+    _solver: Solver
+    _space: Space
+    _fixed: Indices
+    _counts: Counts
+
+    def solve(self, loads: Array, transpose: bool = False) -> Array:
+        """Local solutions that vanish where the state is prescribed. Collective.
+
+        Args:
+            loads: This rank's share of the right-hand sides, a local block. It is overwritten.
+            transpose: Whether to solve the adjoint system.
+        """
+        space = self._space
+        loads = space.collect(loads)
+        loads[self._fixed] = 0
+        needed = total(space.comm, loads.any(axis=0).astype(float)) > 0
+        count = int(np.count_nonzero(needed))
+        self._counts.solves += count
+        if 0 < count == len(needed):
+            solutions = self._solver.solve(loads, transpose)
+        else:
+            solutions = np.zeros(loads.shape)
+            if count:
+                solutions[:, needed] = self._solver.solve(loads[:, needed], transpose)
+        require_finite(space.comm, solutions, "solution")
+        return space.spread(solutions)
+
+
+class Factorizer:
+    """Factorises ∂F/∂u with the transfer terms added and the prescribed values eliminated.
+
+    A solver is used again once nothing holds its `Factorization`, which saves the symbolic phase
+    and keeps memory flat. Weak references tell when, so no finaliser has to communicate.
+    """
+
+    def __init__(
+        self, space: Space, operator: Operator, conditions: Conditions, settings: SolverSettings
+    ) -> None:
+        self.counts = Counts()
+        self._space = space
+        self._operator = operator
+        self._settings = settings
+        self._fixed = np.flatnonzero(conditions.fixed[: space.size])
+        self._pools: dict[bool, dict[Solver, weakref.ref[Factorization]]] = {True: {}, False: {}}
+
+        pattern, transfer = operator.pattern, conditions.transfer.tocoo()
+        free = np.where(conditions.fixed, -1, space.global_dofs).astype(np.int32)
+        # Every row gets a diagonal entry: one where the value is prescribed, and zero elsewhere.
+        diagonal = space.global_dofs[: space.size].astype(np.int32)
+        self._rows = np.concatenate([free[pattern.rows], free[transfer.row], diagonal])
+        self._columns = np.concatenate([free[pattern.columns], free[transfer.col], diagonal])
+        self._constant = np.concatenate([transfer.data, conditions.fixed[: space.size]])
+
+    def factorize(self, state: Array, f: Array) -> Factorization:
+        """The factorised Jacobian at a local state and coefficient. Collective."""
+        comm = self._space.comm
+        jacobian = self._operator.jacobian(state, f)
+        require_finite(comm, jacobian, "matrix of the equation")
+        entries = np.concatenate([jacobian, self._constant])
+        if everywhere(comm, self._operator.is_symmetric(jacobian)):
+            try:
+                return self._lease(entries, definite=True)
+            except SolverError:
+                # It may only be indefinite, but the user's options were meant for this solver.
+                if self._settings.petsc_options:
+                    raise
+        return self._lease(entries, definite=False)
+
+    def _lease(self, entries: Array, definite: bool) -> Factorization:
+        pool, comm = self._pools[definite], self._space.comm
+        idle = (solver for solver, holder in pool.items() if everywhere(comm, holder() is None))
+        solver = next(idle, None) or self._new_solver(definite)
+        self.counts.factorizations += 1
+        try:
+            solver.factorize(entries)
+        except BesovError:
+            pool.pop(solver, None)
+            solver.destroy()
+            raise
+        factorization = Factorization(solver, self._space, self._fixed, self.counts)
+        pool[solver] = weakref.ref(factorization)
+        return factorization
+
+    def _new_solver(self, definite: bool) -> Solver:
+        return PetscSolver(self._space, self._rows, self._columns, self._settings, definite)

@@ -1,0 +1,46 @@
+"""Readings as weighted sums of one cell's degrees of freedom, the same on every rank."""
+
+from dataclasses import dataclass
+
+import basix
+
+from dolfinx_besov.geometry.mesh import CellShape
+from dolfinx_besov.maps import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Reading i is Σⱼ weights[i, j] · (degree of freedom j of the state in cell i).
+
+    Attributes:
+        cells: Each reading's row of `Mesh.cells`.
+        weights: (readings, scalar degrees of freedom per cell). A point value has `shape_values`.
+        experiment: The index of the experiment whose state is read.
+        component: The component of the state that is read.
+        time: When it is read. Steady models ignore it.
+    """
+
+    cells: Indices
+    weights: Array
+    experiment: Indices
+    component: Indices
+    time: Array
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+
+def lagrange(shape: CellShape, degree: int) -> basix.finite_element.FiniteElement:
+    """The scalar element of states and fields. Degree 0 is constant in each cell."""
+    return basix.create_element(
+        basix.ElementFamily.P,
+        basix.CellType[shape],
+        degree,
+        basix.LagrangeVariant.gll_warped,
+        discontinuous=degree == 0,
+    )
+
+
+def shape_values(shape: CellShape, degree: int, reference: Array) -> Array:
+    """The shape functions at points of the reference cell, (points, degrees of freedom)."""
+    return lagrange(shape, degree).tabulate(0, reference.copy(order="C"))[0, :, :, 0]
