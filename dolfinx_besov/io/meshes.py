@@ -1,0 +1,153 @@
+"""From a mesh file to a `Mesh`, or to a message that says how to mesh it again."""
+
+from collections import defaultdict
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.geometry.measures import cell_centres, jacobian_determinants
+from dolfinx_besov.geometry.mesh import CellShape, Mesh
+from dolfinx_besov.geometry.shapes import CUBES, FACET_SHAPES, SIMPLICES
+from dolfinx_besov.geometry.topology import all_facets, vertex_set_keys
+from dolfinx_besov.io.elements import DIMENSIONS, Elements
+from dolfinx_besov.io.msh import read_msh
+from dolfinx_besov.io.text import read_bytes
+from dolfinx_besov.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
+from dolfinx_besov.maps import Array, Indices
+
+# Basix's vertices as positions among a file's nodes. Higher-order nodes come after them.
+_VERTICES = {
+    "point": [0],
+    "interval": [0, 1],
+    "triangle": [0, 1, 2],
+    "quadrilateral": [0, 1, 3, 2],
+    "tetrahedron": [0, 1, 2, 3],
+    "hexahedron": [0, 1, 3, 2, 4, 5, 7, 6],
+}
+_MESH_AGAIN = "Mesh it again and save it whole, as with `gmsh -3 model.geo -format msh41`."
+
+
+def read_mesh(path: Path | str) -> Mesh:
+    """Read a gmsh, XDMF or VTU mesh, with its groups of facets.
+
+    Raises:
+        InputError: If the file is unreadable, or its cells cannot carry a finite-element space.
+    """
+    path = Path(path)
+    points, elements = _read_elements(path)
+    shape = _cell_shape(elements, path)
+    cells = _distinct([block for block in elements if block.shape == shape])
+    require_at_most(MAX_CELLS, len(cells), "cells", path)
+
+    used = np.flatnonzero(np.bincount(cells.ravel()))
+    numbers = np.full(len(points), -1)
+    numbers[used] = np.arange(len(used))
+    members = defaultdict(list)
+    for block in elements:
+        if block.shape == FACET_SHAPES[shape]:
+            for name in block.groups:
+                members[name].append(block)
+    groups = {name: numbers[_distinct(blocks)] for name, blocks in members.items()}
+
+    mesh = Mesh(_flatten(points[used], DIMENSIONS[shape], path), numbers[cells], shape, groups)
+    _check_cells(mesh, path)
+    _check_groups(mesh, path)
+    return mesh
+
+
+def _read_elements(path: Path) -> tuple[Array, list[Elements]]:
+    suffix = path.suffix.lower()
+    if suffix not in (".msh", ".msh2", ".msh4", ".xdmf", ".xmf", ".vtu"):
+        advice = f"Mesh it with `gmsh -3 {path.name}`." if suffix == ".geo" else "Export it as one."
+        raise InputError(f"{path} is not a .msh, .xdmf or .vtu file. {advice}")
+    content = read_bytes(path, MAX_MESH_BYTES)
+    try:
+        if suffix.startswith(".msh"):
+            with np.errstate(invalid="raise"):
+                points, elements = read_msh(content)
+        else:
+            from dolfinx_besov.io.xml_meshes import read_vtu, read_xdmf
+
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+                points, elements = (read_vtu if suffix == ".vtu" else read_xdmf)(path, content)
+        elements = [block for block in elements if len(block.nodes)]
+        if not all(0 <= block.nodes.min() <= block.nodes.max() < len(points) for block in elements):
+            raise ValueError("an element has a node that the file lacks")
+        if not np.isfinite(points).all():
+            raise ValueError("a coordinate is not finite")
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:  # meshio has no one way to fail
+        cause = str(error)[:300] or "it is damaged"
+        raise InputError(f"Cannot read the mesh {path}: {cause}. {_MESH_AGAIN}") from error
+    return np.asarray(points, dtype=float), elements
+
+
+def _cell_shape(elements: list[Elements], path: Path) -> CellShape:
+    dimension = max((DIMENSIONS[block.shape] for block in elements), default=0)
+    if dimension == 0:
+        raise InputError(f"{path} has no cells. {_MESH_AGAIN}")
+    shapes = {block.shape for block in elements if DIMENSIONS[block.shape] == dimension}
+    for shape in SIMPLICES[dimension], CUBES[dimension]:
+        if shapes == {shape}:
+            return shape
+    raise InputError(
+        f"{path} has {' and '.join(sorted(shapes))} cells, but a mesh must have only "
+        f"{SIMPLICES[dimension]} cells or only {CUBES[dimension]} cells. In gmsh, remove "
+        "`Recombine` and `Mesh.RecombineAll`, and mesh it again."
+    )
+
+
+def _distinct(blocks: list[Elements]) -> Indices:
+    """The elements' vertices, in the file's order. A file lists an element once per group."""
+    rows = np.vstack([block.nodes[:, _VERTICES[block.shape]] for block in blocks])
+    return rows[np.sort(np.unique(vertex_set_keys(rows), return_index=True)[1])]
+
+
+def _flatten(points: Array, dimension: int, path: Path) -> Array:
+    """The points without the constant coordinates that pad a flat mesh."""
+    spans = np.ptp(points, axis=0)
+    if len(spans) >= dimension and (spans[dimension:] <= 1e-9 * spans.max()).all():
+        return np.ascontiguousarray(points[:, :dimension])
+    found, place, whole = (
+        ("lines", "along the x axis", "Surface")
+        if dimension == 1
+        else ("surfaces", "in a plane of constant z", "Volume")
+    )
+    raise InputError(
+        f"{path} has only {found}, and they do not lie {place}. If they are the domain, draw it "
+        f"{place}. If they are its boundary, add a `Physical {whole}`, since gmsh saves only "
+        f"what is in a group, and mesh it again with `gmsh -{dimension + 1}`."
+    )
+
+
+def _check_cells(mesh: Mesh, path: Path) -> None:
+    determinants = jacobian_determinants(mesh)
+    corners = mesh.points[mesh.cells.T]
+    sizes = np.ptp(corners, axis=0).max(axis=1)
+    oriented = determinants * np.sign(determinants[0])
+    bad = np.flatnonzero(oriented.min(axis=0) <= 1e-13 * sizes**mesh.dimension)
+    if bad.size:
+        centre = ", ".join(f"{value:.10g}" for value in cell_centres(mesh)[bad[0]])
+        raise InputError(
+            f"{path} has {bad.size:,} flat or folded cell(s), the first at ({centre}). Remove "
+            "duplicate points and crossing lines there (`Coherence;` in gmsh), and mesh it again."
+        )
+
+
+def _check_groups(mesh: Mesh, path: Path) -> None:
+    for name, facets in mesh.groups.items():
+        touching = np.isin(mesh.cells, facets, kind="table").sum(axis=1) >= facets.shape[1]
+        # Nodes that no cell uses are numbered −1.
+        keys = vertex_set_keys(
+            1 + np.vstack([facets, all_facets(mesh.cells[touching], mesh.shape)])
+        )
+        if not np.isin(keys[: len(facets)], keys[len(facets) :]).all():
+            raise InputError(
+                f"{path}: the group {name!r} does not follow the sides of the cells. In gmsh, "
+                "embed it (`Curve{…} In Surface{…};` or `Surface{…} In Volume{…};`), check that "
+                "the cells beside it are in a physical group, and mesh it again."
+            )
