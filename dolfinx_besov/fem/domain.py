@@ -1,8 +1,5 @@
 """A mesh partitioned over the ranks that share a solve."""
 
-from functools import cached_property
-
-import basix
 import basix.ufl
 import dolfinx.mesh
 import numpy as np
@@ -12,6 +9,8 @@ from mpi4py import MPI
 from dolfinx_besov.errors import InputError, suggest
 from dolfinx_besov.fem.agreement import everywhere
 from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.geometry.shapes import local_facets
+from dolfinx_besov.geometry.topology import boundary_facets, vertex_set_keys
 from dolfinx_besov.maps import Indices
 
 
@@ -46,8 +45,7 @@ class Domain:
         self.cells: Indices = np.array(self.mesh.topology.original_cell_index[:owned])
         self.local_cell = np.full(len(mesh.cells), -1)
         self.local_cell[self.cells] = np.arange(owned)
-        self.sides = np.array(basix.topology(basix.CellType[mesh.shape])[-2])
-        self._facets: dict[str, Indices] = {}
+        self.sides = local_facets(mesh.shape)
 
     @property
     def groups(self) -> list[str]:
@@ -58,11 +56,17 @@ class Domain:
         """The numbers of a group's facets, on whichever rank they lie."""
         if group not in self.groups:
             raise InputError(f"The mesh has no group {group!r}. {suggest(group, self.groups)}")
-        if group not in self.arrays.groups:
-            return self._exterior
-        if group not in self._facets:
-            self._facets[group] = self._find(group)
-        return self._facets[group]
+        named = self.arrays.groups
+        wanted = named[group] if group in named else boundary_facets(self.arrays)
+        wanted = wanted.reshape(-1, self.sides.shape[1])
+        touched = np.isin(self.arrays.cells, wanted)
+        rows, sides = np.nonzero(touched[:, self.sides].all(axis=2))
+        candidates = self.arrays.cells[rows[:, None], self.sides[sides]]
+        offered, asked = np.split(vertex_set_keys(np.vstack([candidates, wanted])), [len(rows)])
+        if not np.isin(asked, offered).all():
+            raise InputError(f"The group {group!r} has a facet that belongs to no cell.")
+        _, first, _ = np.intersect1d(offered, asked, return_indices=True)
+        return rows[first] * len(self.sides) + sides[first]
 
     def owned_sides(self, facets: Indices) -> list[Indices]:
         """For each side of the reference cell, the local cells that have one of `facets` there."""
@@ -70,26 +74,9 @@ class Domain:
         cells = self.local_cell[rows]
         return [cells[(sides == side) & (cells >= 0)] for side in range(len(self.sides))]
 
-    @cached_property
-    def _exterior(self) -> Indices:
-        vertices = self.arrays.cells.astype(np.int32)[:, self.sides]
-        labels = _label(vertices.reshape(-1, self.sides.shape[1]))
-        return np.flatnonzero(np.bincount(labels)[labels] == 1)
-
-    def _find(self, group: str) -> Indices:
-        wanted = self.arrays.groups[group].reshape(-1, self.sides.shape[1])
-        touched = np.isin(self.arrays.cells, wanted)
-        rows, sides = np.nonzero(touched[:, self.sides].all(axis=2))
-        candidates = self.arrays.cells[rows[:, None], self.sides[sides]]
-        offered, asked = np.split(_label(np.vstack([candidates, wanted])), [len(rows)])
-        if not np.isin(asked, offered).all():
-            raise InputError(f"The group {group!r} has a facet that belongs to no cell.")
-        _, first, _ = np.intersect1d(offered, asked, return_indices=True)
-        return rows[first] * len(self.sides) + sides[first]
-
 
 def _partition(mesh: Mesh, comm: MPI.Comm) -> dolfinx.mesh.Mesh:
-    def share[T: np.ndarray](rows: T) -> np.ndarray:
+    def share(rows: np.ndarray) -> np.ndarray:
         return np.array_split(rows, comm.size)[comm.rank]
 
     geometry = ufl.Mesh(basix.ufl.element("Lagrange", mesh.shape, 1, shape=(mesh.dimension,)))
@@ -102,14 +89,3 @@ def _partition(mesh: Mesh, comm: MPI.Comm) -> dolfinx.mesh.Mesh:
         share(mesh.points),
         partitioner if comm.size > 1 else None,
     )
-
-
-def _label(facets: Indices) -> Indices:
-    """One integer per row, equal for rows that hold the same vertices in any order."""
-    facets = np.sort(facets, axis=1)
-    order = np.lexsort(facets.T)
-    is_new = np.ones(len(facets), dtype=bool)
-    is_new[1:] = np.diff(facets[order], axis=0).any(axis=1)
-    labels = np.empty_like(order)
-    labels[order] = np.cumsum(is_new)
-    return labels

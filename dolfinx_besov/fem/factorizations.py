@@ -2,18 +2,22 @@
 
 import weakref
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from mpi4py import MPI
 
 from dolfinx_besov.errors import BesovError, SolverError
-from dolfinx_besov.fem.agreement import everywhere, require_finite, total
+from dolfinx_besov.fem.agreement import everywhere, require_finite
+from dolfinx_besov.fem.cholesky import BlockCholesky, Elimination, suits_block_cholesky
 from dolfinx_besov.fem.conditions import Conditions
+from dolfinx_besov.fem.kernels import nonzero_columns
 from dolfinx_besov.fem.operators import Operator
 from dolfinx_besov.fem.solvers import PetscSolver, SolverSettings
 from dolfinx_besov.fem.space import Space
 from dolfinx_besov.maps import Array, Indices
 
-type Solver = PetscSolver
+type Solver = PetscSolver | BlockCholesky
 
 
 @dataclass
@@ -41,9 +45,11 @@ class Factorization:
             transpose: Whether to solve the adjoint system.
         """
         space = self._space
-        loads = space.collect(loads)
+        loads = np.ascontiguousarray(space.collect(loads))
         loads[self._fixed] = 0
-        needed = total(space.comm, loads.any(axis=0).astype(float)) > 0
+        needed = nonzero_columns(loads)
+        if space.comm.size > 1:
+            space.comm.Allreduce(MPI.IN_PLACE, needed, MPI.LOR)
         count = int(np.count_nonzero(needed))
         self._counts.solves += count
         if 0 < count == len(needed):
@@ -111,5 +117,11 @@ class Factorizer:
         pool[solver] = weakref.ref(factorization)
         return factorization
 
+    @cached_property
+    def _elimination(self) -> Elimination:
+        return Elimination(self._space.size, self._rows, self._columns)
+
     def _new_solver(self, definite: bool) -> Solver:
+        if definite and not self._settings.petsc_options and suits_block_cholesky(self._space):
+            return BlockCholesky(self._elimination)
         return PetscSolver(self._space, self._rows, self._columns, self._settings, definite)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import basix
+import numpy as np
 
-from dolfinx_besov.geometry.mesh import CellShape
+from dolfinx_besov.geometry.mesh import CellShape, Locations
 from dolfinx_besov.maps import Array, Indices
 
 
@@ -44,3 +45,22 @@ def lagrange(shape: CellShape, degree: int) -> basix.finite_element.FiniteElemen
 def shape_values(shape: CellShape, degree: int, reference: Array) -> Array:
     """The shape functions at points of the reference cell, (points, degrees of freedom)."""
     return lagrange(shape, degree).tabulate(0, reference.copy(order="C"))[0, :, :, 0]
+
+
+def point_probes(
+    shape: CellShape,
+    degree: int,
+    places: Locations,
+    experiment: Indices | int = 0,
+    component: Indices | int = 0,
+    time: Array | float = 0.0,
+) -> Probes:
+    """Probes that read the value at located points."""
+    count = len(places.cells)
+    return Probes(
+        places.cells,
+        shape_values(shape, degree, places.reference),
+        np.full(count, experiment),
+        np.full(count, component),
+        np.full(count, time, dtype=float),
+    )

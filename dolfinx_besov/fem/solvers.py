@@ -137,21 +137,21 @@ class PetscSolver:
 
     def _configure(self) -> None:
         """The first set-up, in which PETSc reads the options."""
-        database = PETSc.Options(self._ksp.getOptionsPrefix())
+        database, prefix = PETSc.Options(), self._ksp.getOptionsPrefix()
         try:
             for name, value in self._options.items():
-                database[name] = value
+                database[prefix + name] = value
             self._ksp.setFromOptions()
             self._ksp.setUp()
             self._ksp.setUpOnBlocks()
-            unused = [name for name in self._chosen if not database.used(name)]
+            unused = [name for name in self._chosen if not database.used(prefix + name)]
         except PETSc.Error as error:
             if self._chosen and error.ierr in BAD_CHOICE:
                 raise InputError(f"PETSc refuses its options: {_explain(error)}") from None
             raise
         finally:
             for name in self._options:
-                del database[name]
+                del database[prefix + name]
         if unused:
             raise InputError(
                 f"PETSc does not use the option {unused[0]!r} with ksp_type = "

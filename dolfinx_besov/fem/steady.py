@@ -9,6 +9,7 @@ from scipy import sparse
 
 from dolfinx_besov.fem.agreement import require_finite, total
 from dolfinx_besov.fem.factorizations import Factorization
+from dolfinx_besov.fem.kernels import multiply
 from dolfinx_besov.fem.model import Model
 from dolfinx_besov.fem.newton import newton
 from dolfinx_besov.fem.posedness import check_well_posed
@@ -66,7 +67,7 @@ class _Readings(Map):
         matrix = sensor_matrix(model.space, probes)
         self._sensors = [matrix[rows] for rows in self._rows]
         self._negated = [-sensors for sensors in self._sensors]
-        self._adjoint_loads = [negated.T for negated in self._negated]
+        self._adjoint_loads = [negated.T.tocsr() for negated in self._negated]
 
     def linearize(self, x: Array) -> Linearization:
         model, field, comm = self._model, self._model.field, self._model.space.comm
@@ -77,21 +78,25 @@ class _Readings(Map):
         def sensitivity(index: int) -> sparse.csr_array:
             return model.operator.sensitivity(solutions[index].state[:, 0], f)
 
+        @cache
+        def transposed(index: int) -> sparse.csr_array:
+            return sensitivity(index).T.tocsr()
+
         def jvp(block: Array) -> Array:
             block = field.spread(block)
             result = np.empty((self._count, block.shape[1]))
             for index, solution in enumerate(solutions):
-                change = solution.jacobian.solve(sensitivity(index) @ block)
-                result[self._rows[index]] = self._negated[index] @ change
+                change = solution.jacobian.solve(multiply(sensitivity(index), block))
+                result[self._rows[index]] = multiply(self._negated[index], change)
             return total(comm, result)
 
         def pull_back(index: int, block: Array) -> Array:
             solution = solutions[index]
-            loads = self._adjoint_loads[index] @ block[self._rows[index]]
+            loads = multiply(self._adjoint_loads[index], block[self._rows[index]])
             adjoints = solution.jacobian.solve(loads, transpose=True)
             if block.shape[1] == 1:
                 return model.operator.gradient(solution.state, f, adjoints)[:, None]
-            return sensitivity(index).T @ adjoints
+            return multiply(transposed(index), adjoints)
 
         def vjp(block: Array) -> Array:
             result = pull_back(0, block) if solutions else np.zeros((len(f), block.shape[1]))
