@@ -1,0 +1,59 @@
+"""The correlated fit: a Gaussian that keeps the data's correlations, by expectation propagation.
+
+Its curvatures are the cavity precisions. The precision JᵀJ + diag(φ″) then gives each
+coefficient the mean and variance that it has under its exact prior and the Gaussian rest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dolfinx_besov.inference.families.free import Free
+from dolfinx_besov.inference.hyperparameters import Hyperprior
+from dolfinx_besov.inference.newton import Fit, Newton
+from dolfinx_besov.inference.precision import Precision
+from dolfinx_besov.inference.target import Hyperparameters, Target
+
+
+class Correlated(Newton):
+    """The fit, and whichever hyperparameters `hyperprior` leaves to the evidence."""
+
+    def __init__(
+        self,
+        target: Target,
+        start: Fit,
+        hyperprior: Hyperprior = Hyperprior(),
+        tolerance: float = 0.1,
+    ) -> None:
+        super().__init__(target, Free(), start, tolerance)
+        self._hyperprior = hyperprior
+
+    def adapt(self, fit: Fit, precision: Precision) -> Fit:
+        return replace(fit, curvature=precision.cavity)
+
+    def learn_prior(self, fit: Fit, precision: Precision) -> tuple[Hyperparameters, float]:
+        if not self._hyperprior.learns_prior:
+            return fit.hyper, 0.0
+        informed = precision.cavity * precision.variances
+        prior = self.target.prior(fit.hyper)
+        return self._hyperprior.improve_prior(fit.hyper, prior, fit.mean * fit.force, informed)
+
+    def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
+        if self._hyperprior.noise is None:
+            return super().cool(fit, precision, length)
+        likelihood = self.target.likelihood
+        fixed_rows = precision.inverse_factor[:, : likelihood.fixed]
+        fitted = precision.cavity @ precision.variances - likelihood.fixed + np.sum(fixed_rows**2)
+        freedom = max(likelihood.freedom - fitted, 0)
+        squares = likelihood.sum_of_squares(self.target.linearize(fit.mean).value)
+        noise = max(self._hyperprior.best_noise(squares, freedom), fit.noise / 10)
+        gain = (freedom + 1) * np.log(noise / fit.noise) ** 2
+        return replace(fit, hyper=replace(fit.hyper, noise=noise), temperature=1.0), gain
+
+
+def log_evidence(target: Target, fit: Fit, precision: Precision) -> float:
+    """Expectation propagation's estimate, for the model linearised at the fit's mean."""
+    factors = Free().factors(target.prior(fit.hyper), fit.mean, precision.cavity)
+    misfit = target.likelihood.misfit(target.linearize(fit.mean).value, fit.noise)
+    dependence = (np.log(precision.variances).sum() + precision.log_determinant) / 2
+    return -float(misfit + target.likelihood.normalizer(fit.noise) + factors.cost.sum() + dependence)

@@ -1,0 +1,53 @@
+"""What a family provides, and the product of its factors over a prior's coordinates."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dolfinx_besov.maps import Array
+from dolfinx_besov.priors.besov import BesovPrior
+
+type PairSampler = Callable[[np.random.Generator], Array]
+"""Draws an antithetic pair of deviations from the mean, as two rows."""
+
+
+class Factors(NamedTuple):
+    """For each coordinate: φ, its two derivatives in the mean, and the factor's variance."""
+
+    cost: Array
+    slope: Array
+    stiffness: Array
+    variance: Array
+
+
+class Family(ABC):
+    @abstractmethod
+    def standard_factors(self, p: float, mean: Array, curvature: Array) -> Factors:
+        """The best factors under the prior Exp(p; 0, 1)."""
+
+    def factors(self, prior: BesovPrior, mean: Array, curvature: Array) -> Factors:
+        parts = [self.standard_factors(*part) for part in standardize(prior, mean, curvature)]
+        cost, slope, stiffness, variance = map(np.concatenate, zip(*parts, strict=True))
+        weights = prior.weights
+        return Factors(cost, slope / weights, stiffness / weights**2, variance * weights**2)
+
+
+class SampledFamily(Family):
+    """A family of proper distributions."""
+
+    @abstractmethod
+    def standard_sampler(self, p: float, mean: Array, curvature: Array) -> PairSampler:
+        """A sampler of the best factors under the prior Exp(p; 0, 1)."""
+
+    def sampler(self, prior: BesovPrior, mean: Array, curvature: Array) -> PairSampler:
+        parts = [self.standard_sampler(*part) for part in standardize(prior, mean, curvature)]
+        return lambda random: prior.weights * np.hstack([part(random) for part in parts])
+
+
+def standardize(
+    prior: BesovPrior, mean: Array, curvature: Array
+) -> list[tuple[float, Array, Array]]:
+    mean, curvature = mean / prior.weights, curvature * prior.weights**2
+    return [(p, mean[part], curvature[part]) for part, p in prior.parts]

@@ -1,0 +1,207 @@
+"""The Gauss–Newton iteration behind every method.
+
+It minimises misfit(m) + Σ φ(mᵢ; cᵢ). A method chooses the family that defines φ, and the
+curvatures c. Each step linearises the model, solves the linearised problem on a sketch of the
+Jacobian with no further PDE solves, and checks the result against the true model.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dolfinx_besov.errors import SolverError
+from dolfinx_besov.inference.driver import Method, Status
+from dolfinx_besov.inference.families.base import Factors, Family
+from dolfinx_besov.inference.precision import Precision
+from dolfinx_besov.inference.sketch import Sketch, extend, sketch_jacobian
+from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.maps import Array, Linearization
+
+_MAX_STEPS = 200
+_INNER_STEPS = 4
+# The data are let in gradually: the noise starts high and falls by this factor at each step.
+_COOLING = 4.0
+# The Jacobian is sketched again once the mean has moved this many sds, root mean square.
+_DRIFT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The state of the iteration.
+
+    Attributes:
+        curvature: The c of each coordinate.
+        sites: The precision with which the prior holds each coordinate: φ″ at convergence.
+        force: The data's pull on each coordinate, which φ′ balances at convergence.
+        temperature: The factor by which the noise is still inflated.
+        drift: How far the mean has moved since the sketch was made, in posterior sds.
+    """
+
+    mean: Array
+    curvature: Array
+    sites: Array
+    force: Array
+    hyper: Hyperparameters
+    sketch: Sketch
+    temperature: float = 1.0
+    drift: float = 0.0
+    status: Status = Status()
+
+    @property
+    def noise(self) -> float:
+        return self.hyper.noise * self.temperature
+
+    def precision(self, target: Target) -> Precision:
+        return Precision(self.sketch, self.noise, self.sites, target.ensemble)
+
+
+def start_from_prior(
+    target: Target, hyper: Hyperparameters, directions: Array | None = None
+) -> Fit:
+    """The prior as a fit. With the `directions` of a like problem, the data count at once."""
+    zero = np.zeros(target.base_prior.size)
+    point, likelihood = target.linearize(zero), target.likelihood
+    sketch = sketch_jacobian(target, point, directions)
+    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
+    temperature = max(misfit / hyper.noise / _COOLING, 1) if directions is None else 1
+    return Fit(zero, zero, 1 / target.prior(hyper).variances, zero, hyper, sketch, temperature)
+
+
+class Newton(Method[Fit]):
+    def __init__(self, target: Target, family: Family, start: Fit, tolerance: float) -> None:
+        """`tolerance` is the gain in nats, per thousand coefficients, below which it stops."""
+        self.target, self.family, self._start = target, family, start
+        self.tolerance = tolerance * np.clip(target.base_prior.size / 1000, 0.1, 10)
+
+    @abstractmethod
+    def adapt(self, fit: Fit, precision: Precision) -> Fit:
+        """The fit with the method's curvatures, given the Newton system's matrix."""
+
+    def learn_prior(self, fit: Fit, precision: Precision) -> tuple[Hyperparameters, float]:
+        """Better hyperparameters of the prior, and the gain expected of them."""
+        return fit.hyper, 0.0
+
+    def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
+        """The fit with its next noise level, and the gain expected of that."""
+        temperature = max(fit.temperature / _COOLING**length, 1)
+        return replace(fit, temperature=temperature), 0.0 if fit.temperature == 1 else np.inf
+
+    def init(self) -> Fit:
+        return replace(self._start, status=Status())
+
+    def step(self, state: Fit) -> Fit:
+        point = self.target.linearize(state.mean)
+        fit = self._with_current_sketch(state, point)
+        gradient = self.target.gradient(point, point.value, fit.noise)
+        proposal, precision, unsettled = self._solve_linearized(fit, gradient)
+
+        change = proposal.mean - fit.mean
+        bend = change @ fit.sketch.times(change, fit.noise)
+        costs = self._cost(proposal, fit.mean), self._cost(proposal, proposal.mean)
+        gain = costs[0] - costs[1] - gradient @ change - bend / 2
+        mean, length = fit.mean, 1.0
+        if gain > 1e-3 * self.tolerance:
+            mean, length = self._search(proposal, fit.mean, point, precision, costs, gain)
+        moved = length * np.sqrt((bend + precision.sites @ change**2) / change.size)
+        # A failed step may be the fault of an old sketch.
+        drift = fit.drift + moved if length > 0.3 or fit.drift == 0 else np.inf
+        result, cooling = self.cool(replace(proposal, mean=mean, drift=drift), precision, length)
+
+        remaining = max(gain, 0) + unsettled + cooling
+        converged = remaining < self.tolerance and drift < 2 * _DRIFT
+        stuck = (length == 0 and fit.drift == 0) or state.status.step + 1 >= _MAX_STEPS
+        return replace(result, status=state.status.next(gain, converged, stuck))
+
+    def factors(self, fit: Fit, mean: Array) -> Factors:
+        return self.family.factors(self.target.prior(fit.hyper), mean, fit.curvature)
+
+    def _cost(self, fit: Fit, mean: Array) -> float:
+        return float(self.factors(fit, mean).cost.sum())
+
+    def _with_current_sketch(self, fit: Fit, point: Linearization) -> Fit:
+        if fit.drift > _DRIFT:
+            sketch = sketch_jacobian(self.target, point, fit.sketch.directions)
+            fit = replace(fit, sketch=sketch, drift=0.0)
+        prior = self.target.prior(fit.hyper)
+        # A flat φ says little about how far a coefficient moves; its own size says more.
+        variances = np.minimum(1 / fit.sites, prior.variances + np.abs(fit.mean) * prior.weights)
+        return replace(fit, sketch=extend(self.target, point, fit.sketch, variances, fit.noise))
+
+    def _solve_linearized(self, fit: Fit, gradient: Array) -> tuple[Fit, Precision, float]:
+        """A few primal–dual Newton steps on the linearised problem, and the last one's gain."""
+        first_gain = 0.0
+        for _ in range(_INNER_STEPS):
+            precision = fit.precision(self.target)
+            fit = self.adapt(fit, precision)
+            factors = self.factors(fit, fit.mean)
+            direction = -precision.solve(gradient + factors.slope)
+            pushed = fit.sketch.times(direction, fit.noise)
+            force = -(gradient + pushed)
+            descent = -(gradient + factors.slope) @ direction
+            for length in 0.5 ** np.arange(20):
+                trial = self.factors(fit, fit.mean + length * direction)
+                rise = length * (gradient + length * pushed / 2) @ direction
+                if rise + (trial.cost - factors.cost).sum() <= 1e-4 * self.tolerance:
+                    break
+            gradient = gradient + length * pushed
+            fit = replace(fit, mean=fit.mean + length * direction, force=force)
+            sites = self._sites(fit, trial)
+            hyper, learning = self.learn_prior(fit, precision)
+            unsettled = np.sum(((sites - fit.sites) / (sites + fit.sites + 2 * fit.curvature)) ** 2)
+            stretch = self.target.prior(fit.hyper).weights / self.target.prior(hyper).weights
+            fit = replace(fit, sites=sites * stretch**2, hyper=hyper)
+            gain = descent / 2 + unsettled + learning
+            first_gain = first_gain or gain
+            if gain < max(self.tolerance, 0.03 * first_gain):
+                break
+        return fit, precision, unsettled + learning
+
+    def _sites(self, fit: Fit, factors: Factors) -> Array:
+        """φ″, stiffened towards the secant φ′/m where the data's force falls short of φ′.
+
+        Near a sharp φ, plain Newton steps overshoot zero and the line search stalls. This is the
+        primal–dual remedy of Chan, Golub and Mulet, and it vanishes at the solution.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            excess = np.maximum(factors.slope / fit.mean - factors.stiffness, 0)
+            shortfall = np.clip(1 - fit.force / factors.slope, 0, 1)
+            stiffening = np.nan_to_num(excess * shortfall, posinf=0)
+        # Woodbury's identity divides by the sites, so they must not vanish beside the data.
+        floor = 1e-4 / self.target.prior(fit.hyper).variances
+        floor += 1e-11 * fit.sketch.diagonal(fit.noise)
+        return np.maximum(factors.stiffness + stiffening, floor)
+
+    def _search(
+        self,
+        proposal: Fit,
+        origin: Array,
+        point: Linearization,
+        precision: Precision,
+        costs: tuple[float, float],
+        gain: float,
+    ) -> tuple[Array, float]:
+        """A point towards the proposal that lowers the true objective, and the step's length."""
+        target, noise, change = self.target, proposal.noise, proposal.mean - origin
+        before = target.likelihood.misfit(point.value, noise) + costs[0]
+
+        def decrease(mean: Array) -> float:
+            try:
+                misfit = target.likelihood.misfit(target.linearize(mean).value, noise)
+            except SolverError:
+                return -np.inf
+            return before - misfit - self._cost(proposal, mean)
+
+        for length in 0.5 ** np.arange(16):
+            trial = origin + length * change
+            achieved = decrease(trial)
+            if -np.inf < achieved < 0.7 * length * gain:
+                # Precise data make a narrow, curved valley. Bend the step back into it.
+                straight = point.value + point.jvp(length * change[:, None])[:, 0]
+                departure = target.linearize(trial).value - straight
+                bent = trial - precision.solve(target.gradient(point, departure, noise))
+                if (improved := decrease(bent)) > achieved:
+                    trial, achieved = bent, improved
+            if achieved > 0.1 * length * gain:
+                return trial, float(length)
+        return origin, 0.0

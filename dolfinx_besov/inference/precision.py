@@ -1,0 +1,87 @@
+"""The Gaussian whose precision is a sketched Hessian plus a diagonal, by Woodbury's identity."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, cholesky, lapack
+
+from dolfinx_besov.inference.ensemble import Ensemble
+from dolfinx_besov.inference.sketch import Sketch
+from dolfinx_besov.maps import Array
+
+_COLUMNS_AT_ONCE = 1024
+
+
+class Precision:
+    """P = BᵀWB + D, with W the rows' precisions and D = diag(tail + sites). Collective.
+
+    Its inverse is D⁻¹ − FᵀF, where F = L⁻¹ √W B D⁻¹ and L Lᵀ = I + √W B D⁻¹ Bᵀ √W.
+    """
+
+    def __init__(self, sketch: Sketch, noise: float, sites: Array, ensemble: Ensemble) -> None:
+        self.sites = sites
+        self._rows, self._tail = sketch.rows, sketch.tail(noise)
+        self.diagonal = sites + self._tail
+        self._ensemble = ensemble
+        self._pieces = ensemble.slices(sites.size, _COLUMNS_AT_ONCE)
+        self._root = np.sqrt(sketch.row_precisions(noise))
+
+        def gram(piece: slice) -> Array:
+            columns = self._rows[:, piece] / np.sqrt(self.diagonal[piece])
+            return columns @ columns.T
+
+        core = np.eye(sketch.rank) + ensemble.sum(gram, self._pieces) * np.outer(self._root, self._root)
+        lower = cholesky(core, lower=True, check_finite=False)
+        self.inverse_factor = lapack.dtrtri(lower, lower=True)[0] if sketch.rank else lower
+        self._whitening = np.asfortranarray(self.inverse_factor * self._root)
+
+    def solve(self, vector: Array) -> Array:
+        """P⁻¹ times a vector, or times each row of a matrix."""
+        scaled = vector / self.diagonal
+        return scaled - self._pull(scaled @ self._rows.T)
+
+    def _pull(self, seen: Array) -> Array:
+        return (seen @ self._whitening.T @ self._whitening) @ self._rows / self.diagonal
+
+    def factor(self, rows: slice) -> Array:
+        """Some rows of F."""
+        return self._whitening[rows, : rows.stop] @ self._rows[: rows.stop] / self.diagonal
+
+    @cached_property
+    def _explained(self) -> Array:
+        """The share of each coordinate's variance 1/D that the sketch's rows remove."""
+
+        def squares(piece: slice) -> Array:
+            columns = np.array(self._rows[:, piece], order="C").T
+            if columns.size:
+                columns = blas.dtrmm(
+                    1.0, self._whitening, columns, side=1, lower=1, trans_a=1, overwrite_b=1
+                )
+            return np.einsum("ij,ij->i", columns, columns)
+
+        removed = np.concatenate(self._ensemble.map(squares, self._pieces))
+        return np.minimum(removed / self.diagonal, 1 - 1e-13)
+
+    @property
+    def variances(self) -> Array:
+        return (1 - self._explained) / self.diagonal
+
+    @property
+    def cavity(self) -> Array:
+        """The precision that the data give each coordinate once the others are integrated out."""
+        return self._tail + self.diagonal * self._explained / (1 - self._explained)
+
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.diagonal).sum() - 2 * np.log(np.diag(self.inverse_factor)).sum())
+
+    def sample(self, random: np.random.Generator, count: int) -> Array:
+        """Rows drawn from N(0, P⁻¹): prior draws, conditioned on noisy readings of zero."""
+        free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
+        errors = random.standard_normal((count, self._root.size)) / self._root
+        return free - self._pull(free @ self._rows.T + errors)
+
+    def sample_momentum(self, random: np.random.Generator) -> Array:
+        """A draw from N(0, P)."""
+        along_rows = (self._root * random.standard_normal(self._root.size)) @ self._rows
+        return along_rows + np.sqrt(self.diagonal) * random.standard_normal(self.sites.size)

@@ -1,0 +1,123 @@
+"""A low-rank sketch of the Jacobian, grown until what it leaves out hardly matters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag, qr
+
+from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.inference.target import Target
+from dolfinx_besov.maps import Array, Linearization
+
+PROBES = 32
+# Directions are added until the data inform the omitted ones less than this, relative to the
+# prior. The diagonal stands in for those.
+_OMITTED_INFORMATION = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """JᵀJ ≈ BᵀB + diag(tail), where B = U J holds the data's most informative combinations.
+
+    Attributes:
+        directions: U, orthonormal rows in the space of the residuals.
+        rows: B. The first `fixed` rows are those of the residuals with no noise factor.
+        probes: Random combinations of the rows of J that U leaves out. None if it is exact.
+    """
+
+    directions: Array
+    rows: Array
+    probes: Array
+    fixed: int
+
+    @property
+    def rank(self) -> int:
+        return len(self.rows)
+
+    def row_precisions(self, noise: float) -> Array:
+        return np.where(np.arange(self.rank) < self.fixed, 1.0, noise**-2.0)
+
+    @cached_property
+    def _column_squares(self) -> Array:
+        blocks = (self.rows[: self.fixed], self.rows[self.fixed :], self.probes)
+        return np.array([np.einsum("ij,ij->j", block, block) for block in blocks])
+
+    def tail(self, noise: float) -> Array:
+        return self._column_squares[2] / (max(len(self.probes), 1) * noise**2)
+
+    def diagonal(self, noise: float) -> Array:
+        """The diagonal of the Gauss–Newton Hessian."""
+        return self._column_squares[0] + self._column_squares[1] / noise**2 + self.tail(noise)
+
+    def times(self, x: Array, noise: float) -> Array:
+        """The sketched Gauss–Newton Hessian times a vector."""
+        return (self.row_precisions(noise) * (self.rows @ x)) @ self.rows + self.tail(noise) * x
+
+    def omitted_information(self, variances: Array, noise: float) -> float:
+        """A typical leading eigenvalue of what is left out, A: the estimate of tr A² / tr A."""
+        gram = (self.probes * variances) @ self.probes.T / noise**2
+        if not gram.any():
+            return 0.0
+        return float(np.mean(gram[np.triu_indices(len(gram), 1)] ** 2) / np.mean(np.diag(gram)))
+
+
+def sketch_jacobian(target: Target, point: Linearization, directions: Array | None) -> Sketch:
+    """The sketch along the directions of an earlier one, or the smallest one. Collective."""
+    scaled, fixed = target.likelihood.scaled, target.likelihood.fixed
+    if directions is None:
+        directions = np.eye(fixed, scaled + fixed, scaled)
+    if _nearly_complete(target, len(directions)):
+        return _exact(target, point)
+    products = target.products(point.vjp, np.vstack([directions, _probes(target, directions)]))
+    return Sketch(directions, *np.vsplit(products, [len(directions)]), fixed)
+
+
+def extend(
+    target: Target, point: Linearization, sketch: Sketch, variances: Array, noise: float
+) -> Sketch:
+    """The sketch, with as many more directions as coefficients of these variances need."""
+    while (
+        sketch.rank < target.max_rank
+        and sketch.omitted_information(variances, noise) > _OMITTED_INFORMATION
+    ):
+        if _nearly_complete(target, sketch.rank):
+            return _exact(target, point)
+        # One power iteration turns the probes towards the leading directions left out.
+        found = target.products(point.jvp, sketch.probes * variances)
+        found[:, target.likelihood.scaled :] = 0
+        for _ in range(2):
+            found -= (found @ sketch.directions.T) @ sketch.directions
+            found = qr(found.T, mode="economic", check_finite=False)[0].T
+            found[:, target.likelihood.scaled :] = 0
+        directions = np.vstack([sketch.directions, found])
+        products = target.products(point.vjp, np.vstack([found, _probes(target, directions)]))
+        rows, probes = np.vsplit(products, [len(found)])
+        sketch = Sketch(directions, np.vstack([sketch.rows, rows]), probes, sketch.fixed)
+    return sketch
+
+
+def _probes(target: Target, directions: Array) -> Array:
+    rank, size = directions.shape
+    count = PROBES * (1 + rank // 512)
+    signs = keyed_random(target.seed, "probes", rank).choice([-1.0, 1.0], (count, size))
+    return signs - (signs @ directions.T) @ directions
+
+
+def _nearly_complete(target: Target, rank: int) -> bool:
+    full_rank = min(target.likelihood.scaled, target.base_prior.size)
+    return rank - target.likelihood.fixed + 3 * PROBES >= full_rank
+
+
+def _exact(target: Target, point: Linearization) -> Sketch:
+    """The whole Jacobian, by rows or by columns, whichever are fewer."""
+    scaled, fixed, size = target.likelihood.scaled, target.likelihood.fixed, target.base_prior.size
+    if scaled <= size + 3 * PROBES:
+        directions = np.roll(np.eye(scaled + fixed), fixed, axis=0)
+        rows = target.products(point.vjp, directions)
+    else:
+        jacobian = target.products(point.jvp, np.eye(size)).T
+        basis, triangle = qr(jacobian[:scaled], mode="economic", check_finite=False)
+        directions = np.roll(block_diag(basis.T, np.eye(fixed)), fixed, axis=0)
+        rows = np.vstack([jacobian[scaled:], triangle])
+    return Sketch(directions, rows, np.empty((0, size)), fixed)

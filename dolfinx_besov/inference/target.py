@@ -1,0 +1,92 @@
+"""All that inference knows of a problem."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dolfinx_besov.inference.ensemble import Ensemble
+from dolfinx_besov.maps import Array, BlockProduct, Linearization, Map
+from dolfinx_besov.priors.besov import BesovPrior
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    noise: float
+    scale: float
+    alpha: float
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A Gaussian likelihood of residuals that are already divided by their readings' sigma.
+
+    Attributes:
+        scaled: How many residuals, the first ones, the noise factor applies to.
+        fixed: How many follow them and have unit variance.
+        freedom: The degrees of freedom behind the scaled residuals: readings less offsets.
+        leftover: The scaled sum of squares that no field can change, and that they leave out.
+        constant: The remaining part of the negative log-likelihood.
+    """
+
+    scaled: int
+    freedom: int
+    fixed: int = 0
+    leftover: float = 0.0
+    constant: float = 0.0
+
+    def precisions(self, noise: float) -> Array:
+        return np.append(np.full(self.scaled, noise**-2.0), np.ones(self.fixed))
+
+    def misfit(self, residuals: Array, noise: float) -> float:
+        """The part of the negative log-likelihood that depends on the field."""
+        with np.errstate(over="ignore"):
+            return float(self.precisions(noise) @ residuals**2 / 2)
+
+    def normalizer(self, noise: float) -> float:
+        """The rest of it."""
+        per_reading = np.log(noise * np.sqrt(2 * np.pi))
+        return float(self.freedom * per_reading + self.leftover / (2 * noise**2) + self.constant)
+
+    def sum_of_squares(self, residuals: Array) -> float:
+        return float(residuals[: self.scaled] @ residuals[: self.scaled] + self.leftover)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A posterior to approximate, and the means of doing so.
+
+    Attributes:
+        residual: The map from coefficients to residuals.
+        block_width: The most vectors to send through the Jacobian at once.
+        max_rank: The largest rank that a sketch of the Jacobian may have.
+    """
+
+    residual: Map
+    likelihood: Likelihood
+    base_prior: BesovPrior
+    ensemble: Ensemble = field(default_factory=Ensemble)
+    seed: int = 0
+    block_width: int = 32
+    max_rank: int = 2000
+    _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
+
+    def prior(self, hyper: Hyperparameters) -> BesovPrior:
+        return replace(self.base_prior, scale=hyper.scale, alpha=hyper.alpha)
+
+    def linearize(self, x: Array) -> Linearization:
+        """Like the residual map's own, but a step that was just tried is not solved again."""
+        if not (self._latest and np.array_equal(self._latest[0][0], x)):
+            self._latest.clear()
+            self._latest.append((x, self.residual.linearize(x)))
+        return self._latest[0][1]
+
+    def gradient(self, point: Linearization, residuals: Array, noise: float) -> Array:
+        """The misfit's gradient, if the residuals at `point` were the given ones."""
+        return point.vjp((self.likelihood.precisions(noise) * residuals)[:, None])[:, 0]
+
+    def products(self, product: BlockProduct, rows: Array) -> Array:
+        """A Jacobian product with each of the rows, shared among the workers. Collective."""
+        pieces = self.ensemble.slices(len(rows), self.block_width)
+        return np.vstack(
+            self.ensemble.map(lambda piece: product(np.ascontiguousarray(rows[piece].T)).T, pieces)
+        )

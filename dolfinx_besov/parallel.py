@@ -1,0 +1,123 @@
+"""The ranks of a job, as a grid: groups that share a solve, and the ensemble of those groups."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+from mpi4py import MPI
+from threadpoolctl import threadpool_limits
+
+from dolfinx_besov.errors import BesovError, InputError
+from dolfinx_besov.inference.ensemble import Ensemble
+from dolfinx_besov.maps import Array, LinearMap
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class Team:
+    """The grid. Making it is collective.
+
+    Attributes:
+        world: All its ranks.
+        group: The ranks that share this rank's mesh.
+        ensemble: Spreads independent work over the groups.
+    """
+
+    def __init__(self, world: MPI.Intracomm, ranks_per_solve: int = 1) -> None:
+        if world.size % ranks_per_solve:
+            raise InputError(
+                f"parallel.ranks_per_solve = {ranks_per_solve} does not divide the job's "
+                f"{world.size} rank(s). Start it with mpirun -n and a multiple of that number."
+            )
+        self.world = world
+        self.group, across = _split(world.py2f(), ranks_per_solve)
+        self.ensemble = Ensemble() if across.size == 1 else MpiEnsemble(across)
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the rank that prints and writes."""
+        return self.world.rank == 0
+
+    def on_leader[R](self, work: Callable[[], R]) -> R:
+        """Do the work on one rank, and give all of them its result or its error. Collective."""
+        return MpiEnsemble(self.world).map(lambda _: work(), [None])[0]
+
+
+@cache
+def _split(handle: int, ranks_per_solve: int) -> tuple[MPI.Intracomm, MPI.Intracomm]:
+    """Cached, since MPI has few communicators to give and freeing them is collective."""
+    world = MPI.Intracomm.f2py(handle)
+    number, place = divmod(world.rank, ranks_per_solve)
+    return MPI.Intracomm(world.Split(number)), MPI.Intracomm(world.Split(place))
+
+
+class MpiEnsemble(Ensemble):
+    """Deals the items out to the ranks in turn. An error of ours in any is raised on all."""
+
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        self._comm = comm
+        self.size = comm.size
+
+    def map[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        with shared_errors(self._comm):
+            share = super().map(work, items[self._comm.rank :: self.size])
+        shares = self._comm.allgather(share) if self.size > 1 else [share]
+        return [shares[index % self.size][index // self.size] for index in range(len(items))]
+
+    def sum[T](self, work: Callable[[T], Array], items: Sequence[T]) -> Array:
+        if len(items) < self.size:
+            return np.sum(self.map(work, items), axis=0)
+        with shared_errors(self._comm):
+            total = super().sum(work, items[self._comm.rank :: self.size])
+        self._comm.Allreduce(MPI.IN_PLACE, total)
+        return total
+
+
+@contextmanager
+def shared_errors(comm: MPI.Intracomm) -> Iterator[None]:
+    """Raise on every rank an error of ours that any of them meets, or the job would hang."""
+    failure = None
+    try:
+        yield
+    except BesovError as error:
+        failure = error
+    for shared in comm.allgather(failure):
+        if shared is not None:
+            raise failure or shared
+
+
+class Replicate(LinearMap):
+    """Hands one vector to each rank of a group. Its transpose adds up their contributions."""
+
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        self._comm = comm
+
+    def apply(self, block: Array) -> Array:
+        return block
+
+    def transpose(self, block: Array) -> Array:
+        if self._comm.size > 1:
+            block = block.copy()
+            self._comm.Allreduce(MPI.IN_PLACE, block)
+        return block
+
+
+def refuse_unconnected_copies() -> None:
+    """`srun` without a working PMI starts each task as rank 0 of 1, all on the same folder."""
+    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    launched_by_mpirun = "HYDI_CONTROL_FD" in os.environ or "MPI_LOCALNRANKS" in os.environ
+    if tasks > 1 and MPI.COMM_WORLD.size == 1 and not launched_by_mpirun:
+        raise InputError(
+            f"srun started {tasks} copies that are not connected by MPI. "
+            "Use srun --mpi=pmi2, or mpirun."
+        )
+
+
+@contextmanager
+def one_thread_per_rank() -> Iterator[None]:
+    """Ranks that each take every core slow one another down. A user's own setting stands."""
+    chosen = next(filter(None, map(os.environ.get, _THREAD_VARIABLES)), "1").split(",")[0]
+    with threadpool_limits(int(chosen) if chosen.isdigit() else 1):
+        yield

@@ -1,0 +1,1 @@
+"""Joins the chain: coefficients → θ → link → PDE → sensors → residuals."""
