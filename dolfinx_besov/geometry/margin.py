@@ -63,9 +63,10 @@ def _sagittas(mesh: Mesh, facets: Indices, normals: Array) -> Array:
     near, far = np.concatenate([one, other]), np.concatenate([other, one])
     facet, neighbour = owners[near], owners[far]
     angles = np.arccos(np.vecdot(normals[facet], normals[neighbour]).clip(-1, 1))
-    # Where the boundary bends the other way, as around a hole, the chord cuts nothing off.
-    convex = np.vecdot(normals[facet], centres[neighbour] - centres[facet]) < 0
-    curvatures = convex * angles / ((widths[near] + widths[far]) / 2)
+    curvatures = angles / ((widths[near] + widths[far]) / 2)
+    if mesh.dimension == 2:
+        # Around a hole, a chord cuts nothing off. A surface can fold inward and still cut.
+        curvatures *= np.vecdot(normals[facet], centres[neighbour] - centres[facet]) < 0
     heights = curvatures * widths[near] ** 2 / 8
 
     smooth = angles < _CORNER

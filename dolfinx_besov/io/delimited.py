@@ -18,6 +18,9 @@ from dolfinx_besov.limits import (
 
 _LINES_SEARCHED = 500
 _CHARACTERS_SEARCHED = 500_000
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?totals?|totale|sum|summe|somme|suma|gesamt|mean|average|mittelwert):?"
+)
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,35 @@ def split_text(
         lines.append(line)
     columns = [cells[column::width] for column in range(width)]
 
-    titled = max(column for column, title in enumerate(header.titles) if title) + 1
-    if header.separator == "," and titled < width:
-        for line, cell in zip(lines, columns[titled], strict=True):
-            if NUMBER.fullmatch(cell):
-                raise InputError(
-                    f"{source}, line {line}: {cell.strip()!r} is in a column without a title. "
-                    "Give it one, or if a decimal comma split a number, write a point."
-                )
+    if header.separator == ",":
+        _refuse_split_numbers(header.titles, columns, lines, source)
+    _refuse_totals(columns, lines, source)
     kept = [k for k in range(width) if header.titles[k] or "".join(columns[k]).strip()]
     titles = [header.titles[k] or f"column {k + 1}" for k in kept]
     return Sheet(titles, [columns[k] for k in kept], lines, header.separator)
+
+
+def _refuse_split_numbers(
+    titles: list[str], columns: list[list[str]], lines: array[int], source: str
+) -> None:
+    """Trailing commas in the header leave room for a decimal comma to shift a row unnoticed."""
+    titled = max(column for column, title in enumerate(titles) if title) + 1
+    for line, cell in zip(lines, columns[titled] if titled < len(titles) else [], strict=False):
+        if NUMBER.fullmatch(cell):
+            raise InputError(
+                f"{source}, line {line}: {cell.strip()!r} is in a column without a title. "
+                "Give it one, or if a decimal comma split a number, write a point."
+            )
+
+
+def _refuse_totals(columns: list[list[str]], lines: array[int], source: str) -> None:
+    """A footer that sums every column would pass for a row of data."""
+    first = next((column for column in columns if column and column[-1].strip()), [])
+    if len(first) > 2 and _TOTAL.fullmatch(first[-1].strip()) and first.count(first[-1]) == 1:
+        raise InputError(
+            f"{source}, line {lines[-1]}: {first[-1].strip()!r} looks like a summary of the rows "
+            "above it. Remove the row, or if it is data, rename it."
+        )
 
 
 def _rows(text: str, header: Header, source: str) -> Iterator[tuple[int, list[str]]]:

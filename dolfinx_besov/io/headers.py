@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.io.numerals import NUMBER
@@ -15,10 +15,11 @@ _UNIT = re.compile(r"(\([^(]*(\([^(]*\)[^(]*)?\)|\[[^\[]*\])$")
 
 @dataclass(frozen=True)
 class Header:
-    """The column titles as typed, their separator, and the number of lines down to their end."""
+    """The column titles as typed, their separator, and the slice of lines that they take."""
 
     titles: list[str]
     separator: str
+    start: int
     end: int
 
 
@@ -27,13 +28,9 @@ def find_header(
 ) -> Header:
     """The line above the data that names the most columns, under the separator that suits it."""
     best, best_score = None, (0, 0)
-    data_lines = []
-    for start, line in enumerate(lines):
-        if _looks_like_data(line):
-            if best and best_score[0] == len(required):
-                break
-            data_lines.append(start)
-            continue
+    for start in range(len(lines)):
+        if best and best_score[0] == len(required) and _numbers_in(lines[start], best.separator):
+            break
         # Later candidates win ties: the last line above the data, and the preferred separator.
         for separator in reversed(_SEPARATORS):
             header = _split(lines, start, separator)
@@ -47,15 +44,14 @@ def find_header(
             f"{source} has no header line that names the columns {', '.join(required or names)}. "
             + (f"It begins with {first[:80]!r}." if first else "It is empty.")
         )
-    for start in data_lines:
-        cells = _split(lines, start, best.separator).titles
-        if start < best.end and sum(map(_is_number, cells)) >= max(best_score[0], 2):
+    for start, line in enumerate(lines[: best.start]):
+        if _numbers_in(line, best.separator) >= max(best_score[0], 2):
             raise InputError(
                 f"{source}, line {start + 1}: this looks like data, but the header is on line "
-                f"{best.end}. Move the header above it, or start the line with #."
+                f"{best.start + 1}. Move the header above it, or start the line with #."
             )
     # A single column has no separator, so a comma in it is a decimal mark.
-    return best if len(best.titles) > 1 else Header(best.titles, " ", best.end)
+    return best if len(best.titles) > 1 else replace(best, separator=" ")
 
 
 def match_columns(titles: Sequence[str], names: Collection[str], source: str) -> dict[int, str]:
@@ -84,16 +80,11 @@ def _without_unit(title: str) -> str:
     return _UNIT.sub("", title).strip()
 
 
-def _is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell))
-
-
-def _looks_like_data(line: str) -> bool:
-    """Whether numbers fill the line, or two neighbouring cells of it."""
+def _numbers_in(line: str, separator: str) -> int:
     if line.lstrip().startswith("#"):
-        return False
-    numeric = [_is_number(cell) for cell in re.split(r'[,;|\s"]+', line) if cell]
-    return any(numeric) and (all(numeric) or any(map(min, numeric, numeric[1:])))
+        return 0
+    cells = line.replace('"', "").split(None if separator == " " else separator)
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
 def _split(lines: Sequence[str], start: int, separator: str) -> Header:
@@ -108,4 +99,4 @@ def _split(lines: Sequence[str], start: int, separator: str) -> Header:
         titles = [title.strip() for title in next(reader)]
     except csv.Error:
         titles = []
-    return Header(titles, separator, start + reader.line_num)
+    return Header(titles, separator, start, start + reader.line_num)

@@ -178,8 +178,10 @@ def _text(column: list[str] | pd.Series) -> list[str]:
 
 def _labels(column: list[str] | pd.Series) -> list[str]:
     cells = _text(column)
-    # An accent may be stored with its letter or after it; names must match either way.
-    clean = {cell: unguard(normalize("NFC", cell).strip()) for cell in set(cells)}
+    # Names that look alike must match, however their accents and spaces are stored.
+    clean = {
+        cell: unguard(normalize("NFC", cell).replace("\xa0", " ").strip()) for cell in set(cells)
+    }
     return [clean[cell] for cell in cells]
 
 

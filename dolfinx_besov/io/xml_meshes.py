@@ -1,9 +1,12 @@
 """XDMF and VTU meshes, through meshio. A damaged file may raise any exception here."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator
+from itertools import pairwise
 from math import prod
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 import meshio
@@ -28,8 +31,34 @@ def read_vtu(path: Path, content: bytes) -> tuple[Array, list[Elements]]:
     """The points and the elements of a .vtu file."""
     counts = re.findall(rb'NumberOfCells="(\d+)', content)
     require_at_most(MAX_CELLS, sum(map(int, counts)), "cells", path)
-    grid = meshio.vtu.read(path)
+    if b"<AppendedData" not in content:
+        grid = meshio.vtu.read(path)
+    else:
+        with TemporaryDirectory() as folder:
+            _inline_arrays(content).write(copy := Path(folder, path.name))
+            grid = meshio.vtu.read(copy)
     return grid.points, list(_elements(grid))
+
+
+def _inline_arrays(content: bytes) -> ElementTree.ElementTree:
+    """Move a VTU file's appended arrays into its XML, since meshio can mix up their offsets."""
+    head, _, tail = content.partition(b"<AppendedData")
+    opening, _, appended = tail[: tail.index(b"</AppendedData>")].partition(b"_")
+    root = ElementTree.fromstring(head + b"</VTKFile>")
+    word = 8 if root.get("header_type") == "UInt64" else 4
+    arrays = root.findall(".//DataArray[@format='appended']")
+    ends = dict(pairwise([*sorted({int(a.attrib["offset"]) for a in arrays}), len(appended)]))
+    for array in arrays:
+        start = int(array.attrib["offset"])
+        data = appended[start : ends[start]]
+        if b"raw" in opening:
+            # A compressed array begins with its table of blocks, which is encoded by itself.
+            blocks = int.from_bytes(data[:word], "little")
+            cut = word * (3 + blocks) if root.get("compressor") else 0
+            data = b64encode(data[:cut]) + b64encode(data[cut:])
+        array.set("format", "binary")
+        array.text = data.decode()
+    return ElementTree.ElementTree(root)
 
 
 def read_xdmf(path: Path, content: bytes) -> tuple[Array, list[Elements]]:
