@@ -67,11 +67,20 @@ class Factorizer:
 
     A solver is used again once nothing holds its `Factorization`, which saves the symbolic phase
     and keeps memory flat. Weak references tell when, so no finaliser has to communicate.
+
+    A symmetric matrix is first taken for positive definite. If Cholesky fails, LU is tried, unless
+    the equation is `coercive`, when the cause can only be an extreme coefficient.
     """
 
     def __init__(
-        self, space: Space, operator: Operator, conditions: Conditions, settings: SolverSettings
+        self,
+        space: Space,
+        operator: Operator,
+        conditions: Conditions,
+        settings: SolverSettings,
+        coercive: bool,
     ) -> None:
+        self._coercive = coercive
         self.counts = Counts()
         self._space = space
         self._operator = operator
@@ -97,8 +106,8 @@ class Factorizer:
             try:
                 return self._lease(entries, definite=True)
             except SolverError:
-                # It may only be indefinite, but the user's options were meant for this solver.
-                if self._settings.petsc_options:
+                # The user's options were meant for this solver and may not suit the other.
+                if self._coercive or self._settings.petsc_options:
                     raise
         return self._lease(entries, definite=False)
 

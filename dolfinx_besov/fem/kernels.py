@@ -38,11 +38,11 @@ def unsigned(indices: np.ndarray) -> Unsigned:
 
 
 def multiply(matrix: sparse.csr_array, block: Array) -> Array:
-    """`matrix @ block`, a few times faster than SciPy's on wide blocks."""
-    if block.shape[1] < 4 or len(block) != matrix.shape[1]:
-        return matrix @ block  # It also refuses a wrong shape, which the loop would not.
+    """`matrix @ block`, a few times faster than SciPy's on wide blocks and on small matrices."""
+    if len(block) != matrix.shape[1]:
+        raise ValueError(f"Expected a block of {matrix.shape[1]} rows, not {len(block)}.")
     result = np.empty((matrix.shape[0], block.shape[1]))
-    block = np.require(block, float, ["C", "W"])
+    block = np.ascontiguousarray(block, dtype=float)
     _multiply(unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data, block, result)
     return result
 
@@ -57,6 +57,15 @@ def nonzero_columns(block: Array) -> Mask:
                 found[column] = True
                 break
     return found
+
+
+@numba.njit(inline="always")
+def _dot(start: int, end: int, rows: Unsigned, weights: Array, block: Array) -> float:
+    """`_combine_rows` for a block of one column."""
+    result = 0.0
+    for p in range(start, end):
+        result += weights[p] * block[rows[p], 0]
+    return result
 
 
 @numba.njit(inline="always")
@@ -82,13 +91,16 @@ def _combine_rows(
         p += 1
 
 
-@_compiled(*_ROWS, _BLOCK, _BLOCK)
+@_compiled(*_ROWS, _BLOCK.copy(readonly=True), _BLOCK)
 def _multiply(starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array) -> None:
     sums = np.empty(block.shape[1])
     for row in range(len(out)):
-        _combine_rows(starts[row], starts[row + 1], columns, values, block, sums)
-        for column in range(len(sums)):
-            out[row, column] = sums[column]
+        if len(sums) == 1:
+            out[row, 0] = _dot(starts[row], starts[row + 1], columns, values, block)
+        else:
+            _combine_rows(starts[row], starts[row + 1], columns, values, block, sums)
+            for column in range(len(sums)):
+                out[row, column] = sums[column]
 
 
 @_compiled(*_ROWS, _VECTOR, _INDICES, numba.boolean, _BLOCK)
@@ -107,9 +119,7 @@ def substitute(
         i = len(order) - 1 - step if backwards else step
         row, reciprocal = order[i], reciprocals[i]
         if len(sums) == 1:
-            known = 0.0
-            for p in range(starts[i], starts[i + 1]):
-                known += values[p] * block[columns[p], 0]
+            known = _dot(starts[i], starts[i + 1], columns, values, block)
             block[row, 0] = (block[row, 0] - known) * reciprocal
         else:
             _combine_rows(starts[i], starts[i + 1], columns, values, block, sums)

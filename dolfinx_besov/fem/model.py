@@ -9,7 +9,7 @@ from ufl.algorithms.check_arities import ArityMismatch
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.fem.agreement import require_finite
 from dolfinx_besov.fem.conditions import Conditions
-from dolfinx_besov.fem.equations import Residual
+from dolfinx_besov.fem.equations import Residual, darcy, schroedinger
 from dolfinx_besov.fem.factorizations import Factorizer
 from dolfinx_besov.fem.field import FieldSpace
 from dolfinx_besov.fem.operators import AssembledOperator, Operator
@@ -47,7 +47,11 @@ class Model(ABC):
         self.conditions = Conditions(self.space, experiments)
         self.operator = _discretize(residual, self.space, field)
         self.factorizer = Factorizer(
-            self.space, self.operator, self.conditions, solver or SolverSettings()
+            self.space,
+            self.operator,
+            self.conditions,
+            solver or SolverSettings(),
+            coercive=residual in (darcy, schroedinger),
         )
         self.counts = self.factorizer.counts
 

@@ -12,8 +12,9 @@ from dolfinx import fem
 from scipy import sparse
 
 from dolfinx_besov.fem.forms import compile_form
+from dolfinx_besov.fem.space import Space
 from dolfinx_besov.fem.weak_form import WeakForm
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.maps import Array, Indices, Mask
 
 
 class Pattern:
@@ -32,11 +33,15 @@ class Pattern:
         return sparse.csr_array((entries, self.columns, self._starts), self.shape)
 
     def is_symmetric(self, entries: Array) -> bool:
-        """Whether the matrix is symmetric, up to rounding at the scale of its diagonal."""
+        """Whether the matrix is symmetric, up to rounding."""
         matrix = self.matrix(entries)
-        scale = np.sqrt(np.abs(matrix.diagonal()))
-        skew = (matrix - matrix.T).tocoo()
-        return bool((np.abs(skew.data) <= 1e-13 * scale[skew.row] * scale[skew.col]).all())
+        return bool(_is_rounding(matrix - matrix.T, matrix.diagonal()).all())
+
+
+def _is_rounding(matrix: sparse.csr_array, diagonal: Array) -> Mask:
+    """Which entries are negligible beside the diagonal in their row and column."""
+    entries, scale = matrix.tocoo(), np.sqrt(np.abs(diagonal))
+    return np.abs(entries.data) <= 1e-14 * scale[entries.row] * scale[entries.col]
 
 
 class Operator(ABC):
@@ -82,11 +87,11 @@ class AssembledOperator(Operator):
         self._residual = compile_form(weak.form)
         self._gradient = compile_form(ufl.derivative(tested, weak.f, ufl.TestFunction(field)))
         self._jacobian = _MatrixAssembler(
-            weak.derivative(weak.u, ufl.TrialFunction(space)), weak.space.local_size
+            weak.derivative(weak.u, ufl.TrialFunction(space)), slice(weak.space.local_size)
         )
-        self._sensitivity = _MatrixAssembler(
-            weak.derivative(weak.f, ufl.TrialFunction(field)), weak.field.local_size
-        )
+        self._sensitivity = _sensitivity_assembler(weak)
+        if weak.is_bilinear:
+            self._drop_vanishing_entries()
         self.pattern = self._jacobian.pattern
         self.is_linear = weak.is_linear
 
@@ -113,6 +118,16 @@ class AssembledOperator(Operator):
             fem.assemble_vector(result, self._gradient)
         return result
 
+    def _drop_vanishing_entries(self) -> None:
+        """Forget the entries of A₀ + Σₖ fₖ Aₖ that are zero for every f, and only cause fill."""
+        state, pattern = self._weak.u.x.array, self._jacobian.pattern
+        generic = np.random.default_rng(0).uniform(1, 2, self._weak.field.local_size)
+        vanishing = np.ones(len(pattern.columns), dtype=bool)
+        for f in 0 * generic, 1e100 * generic:  # A₀ alone, then the Aₖ alone.
+            matrix = pattern.matrix(self.jacobian(state, f))
+            vanishing &= _is_rounding(matrix, matrix.diagonal())
+        self._jacobian.keep(~vanishing)
+
     def _move_to(self, state: Array, f: Array) -> None:
         self._weak.u.x.array[:] = state
         self._weak.f.x.array[:] = f
@@ -121,13 +136,13 @@ class AssembledOperator(Operator):
 class _MatrixAssembler:
     """Assembles a bilinear form over this rank's cells into the entries of a fixed pattern."""
 
-    def __init__(self, form: ufl.Form, columns: int) -> None:
+    def __init__(self, form: ufl.Form, columns: slice) -> None:
         self._form = compile_form(form)
         self._matrix = fem.create_matrix(self._form)
         # DOLFINx stores blocks, and keeps room for columns that only other ranks fill. Numbering
         # its entries shows where those of the plain local matrix are.
         self._matrix.data[:] = np.arange(1, self._matrix.data.size + 1)
-        numbered = sparse.csr_array(self._matrix.to_scipy(ghosted=True).tocsr()[:, :columns])
+        numbered = sparse.csr_array(self._matrix.to_scipy(ghosted=True).tocsr()[:, columns])
         self._places = numbered.data.astype(np.int32) - 1
         self.pattern = Pattern(numbered)
 
@@ -135,3 +150,21 @@ class _MatrixAssembler:
         self._matrix.data[:] = 0
         fem.assemble_matrix(self._matrix, self._form)
         return self._matrix.data[self._places]
+
+    def keep(self, wanted: Mask) -> None:
+        """Narrow the pattern to some of its entries."""
+        self._places = self._places[wanted]
+        matrix = self.pattern.matrix(wanted.astype(float))
+        matrix.eliminate_zeros()
+        self.pattern = Pattern(matrix)
+
+
+def _sensitivity_assembler(weak: WeakForm) -> _MatrixAssembler:
+    field, components = weak.field, weak.space.components
+    if components == 1:
+        direction = ufl.TrialFunction(field.dolfinx)
+    else:
+        # DOLFINx assembles square blocks only, so the field is padded with idle components.
+        direction = ufl.TrialFunction(Space(field.domain, field.degree, components).dolfinx)[0]
+    columns = slice(0, field.local_size * components, components)
+    return _MatrixAssembler(weak.derivative(weak.f, direction), columns)

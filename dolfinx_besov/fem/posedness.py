@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.errors import InputError, SolverError
 from dolfinx_besov.fem.agreement import largest, total
 from dolfinx_besov.fem.model import Model
 from dolfinx_besov.fem.quadrature import describe
@@ -14,6 +14,10 @@ from dolfinx_besov.maps import Array, Indices
 # Relative to a matrix's entries, less than this is rounding error.
 NEGLIGIBLE = 1e-14
 REMEDY = "Give a value, or a value with a transfer, on some of its boundary."
+SINGULAR = (
+    "The equation is singular at the boundary values, with zero inside: its conditions may leave "
+    "something free, such as a rotation."
+)
 
 
 def check_well_posed(model: Model, f: Array) -> None:
@@ -25,14 +29,17 @@ def check_well_posed(model: Model, f: Array) -> None:
 
     # Other null vectors, such as a rotation, are what inverse iteration converges to.
     space = model.space
-    jacobian = model.factorizer.factorize(state, f)
+    try:
+        jacobian = model.factorizer.factorize(state, f)
+    except SolverError as error:
+        raise InputError(f"{SINGULAR} {error}") from error
     row_sizes = abs(matrix).sum(axis=1)[:, None]
     vector = space.spread(np.random.default_rng(0).uniform(-1, 1, (space.size, 1)))
     for _ in range(2):
         vector = jacobian.solve(row_sizes * vector)
         growth = largest(space.comm, vector)
         if growth * NEGLIGIBLE > 1:
-            raise InputError(f"The equation is singular: nothing fixes its solution. {REMEDY}")
+            raise InputError(SINGULAR)
         vector /= growth or 1
 
 

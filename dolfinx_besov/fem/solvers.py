@@ -54,7 +54,11 @@ class SolverSettings:
                 # Unlike LDLᵀ without pivoting, LLᵀ fails where it would be unstable.
                 "mat_cholmod_final_ll": True,
                 "mat_cholmod_final_asis": False,
+                "mat_cholmod_print": 0,
                 "mat_mumps_icntl_14": 50,
+                # MUMPS would otherwise tune its symbolic phase to the first matrix's values.
+                "mat_mumps_icntl_6": 0,
+                "mat_mumps_icntl_12": 1,
             }
         elif self.chosen.get("ksp_type") == "preonly":
             raise InputError(
@@ -63,11 +67,14 @@ class SolverSettings:
         else:
             defaults = {
                 "ksp_type": "cg" if definite else "gmres",
-                "ksp_rtol": 1e-12,
+                "ksp_rtol": 1e-12 if definite else 1e-11,
                 "ksp_atol": 0,
                 "ksp_max_it": 1000,
                 "pc_hypre_boomeramg_strong_threshold": 0.5 if dimension == 3 else 0.25,
             }
+            if self.chosen.get("ksp_type", "cg") in ("cg", "gmres"):
+                # A preconditioned residual can be small while the true one is not.
+                defaults["ksp_norm_type"] = "unpreconditioned"
         return {"pc_type": method, **defaults, **self.chosen}
 
 
@@ -104,12 +111,13 @@ class PetscSolver:
         self._solution, self._load = self._matrix.createVecs()
         self._ksp = PETSc.KSP().create(space.comm)
         self._ksp.setOptionsPrefix(next(_prefixes))
-        self._ksp.setOperators(self._matrix)
         self._is_configured = False
 
     def factorize(self, entries: Array) -> None:
         """Take new entries. After a `SolverError` the solver must be destroyed."""
         self._matrix.setValuesCOO(entries)
+        # Without this, PETSc would put off the factorisation, and its failure, until a solve.
+        self._ksp.setOperators(self._matrix)
         try:
             if self._is_configured:
                 self._ksp.setUp()

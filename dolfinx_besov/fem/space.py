@@ -9,6 +9,7 @@ from scipy import sparse
 
 from dolfinx_besov.fem.domain import Domain
 from dolfinx_besov.fem.probes import lagrange
+from dolfinx_besov.geometry.shapes import vertex_weights
 from dolfinx_besov.maps import Array, Indices
 
 
@@ -60,8 +61,16 @@ class Space:
 
     @cached_property
     def node_points(self) -> Array:
-        """The coordinates of the local nodes."""
-        return self.dolfinx.tabulate_dof_coordinates()[:, : self.domain.arrays.dimension].copy()
+        """The coordinates of the local nodes.
+
+        DOLFINx's own are off by rounding, which would put √x out of its domain at x = 0.
+        """
+        mesh = self.domain.arrays
+        corners = mesh.points[mesh.cells[self.domain.mesh.topology.original_cell_index]]
+        weights = vertex_weights(mesh.shape, self.scalar_element.points)
+        points = np.empty((self.local_size // self.components, mesh.dimension))
+        points[self.dolfinx.dofmap.list] = weights @ corners
+        return points
 
     def spread(self, owned: Array) -> Array:
         """Owned vectors as local ones, with the owners' values on the ghosts. Collective."""

@@ -88,7 +88,7 @@ class _Series:
         # Takes the vectors wₖ, stacked one below the other, to the readings.
         weighted = [sensors.multiply(column[:, None]) for column in coefficients.T]
         self.sensors = sparse.hstack(weighted, format="csr")
-        self.transposed = self.sensors.T
+        self.transposed = self.sensors.T.tocsr()
 
 
 class _Expansion:
@@ -113,7 +113,7 @@ class _Expansion:
 
     def vjp(self, block: Array) -> Array:
         series = self._series
-        weights = (series.transposed @ block).reshape(series.terms, -1, block.shape[1])
+        weights = multiply(series.transposed, block).reshape(series.terms, -1, block.shape[1])
         adjoints = np.empty_like(weights)
         for step in range(series.terms - 1, 0, -1):
             weight = weights[step] if step == 1 else 2 * weights[step]
@@ -145,7 +145,7 @@ class _Expansion:
             images.append(self._inverse.solve(loads))
             moved = 2 * images[step] - vectors[step - 1]
             vectors[step] = moved if step == 1 else 2 * moved - vectors[step - 2]
-        return series.sensors @ vectors.reshape(-1, first.shape[1]), images
+        return multiply(series.sensors, vectors.reshape(-1, first.shape[1])), images
 
 
 class _Readings(Map):

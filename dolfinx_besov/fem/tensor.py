@@ -8,6 +8,7 @@ from dolfinx import fem
 from scipy import sparse
 
 from dolfinx_besov.fem.forms import compile_form
+from dolfinx_besov.fem.kernels import multiply
 from dolfinx_besov.fem.operators import Operator, Pattern
 from dolfinx_besov.fem.weak_form import WeakForm
 from dolfinx_besov.maps import Array, Indices
@@ -40,6 +41,7 @@ class TensorOperator(Operator):
         self._constant = tensor[:, [fields]].toarray()[:, 0]
         self._tensor = tensor[:, :fields]
         self._transposed = self._tensor.T
+        self._matrix = self.pattern.matrix(self._constant)
         generic = np.random.default_rng(0).uniform(1, 2, fields)
         parts = self._constant, self._tensor @ generic
         self._symmetric = all(self.pattern.is_symmetric(part) for part in parts)
@@ -47,7 +49,8 @@ class TensorOperator(Operator):
     def residuals(self, states: Array, f: Array) -> Array:
         if not states.any():
             return np.zeros(states.shape)
-        return self.pattern.matrix(self.jacobian(states[:, 0], f)) @ states
+        self._matrix.data = self.jacobian(states[:, 0], f)
+        return multiply(self._matrix, states)
 
     def jacobian(self, state: Array, f: Array) -> Array:
         return self._tensor @ f + self._constant
