@@ -71,9 +71,12 @@ def _sagittas(mesh: Mesh, facets: Indices, normals: Array) -> Array:
 
     smooth = angles < _CORNER
     counts = np.bincount(facet[smooth], minlength=len(facets)).clip(min=1)
-    means = np.bincount(facet[smooth], heights[smooth], len(facets)) / counts
-    # A surface's height adds up over its ridges; a curve's two ends each tell all of it.
-    estimates = means * (per_facet if mesh.dimension == 3 else 1)
+    estimates = np.bincount(facet[smooth], heights[smooth], len(facets)) / counts
+    if mesh.dimension == 3:
+        # A surface's height adds up over its ridges, whereas each end of a chord tells all of it.
+        estimates *= per_facet
+        # In a corner, a facet may have only a flat ridge to go by, so it asks its neighbours.
+        np.maximum.at(estimates, facet[smooth], estimates[neighbour[smooth]])
     diameters = np.linalg.norm(corners[:, :, None] - corners[:, None], axis=3).max(axis=(1, 2))
     return np.minimum(1.5 * estimates, _LARGEST_SAGITTA * diameters)
 

@@ -81,7 +81,7 @@ def _read_elements(path: Path) -> tuple[Array, list[Elements]]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:  # meshio has no one way to fail
-        cause = str(error)[:300] or "it is damaged"
+        cause = str(error)[:300].rstrip(".") or "it is damaged"
         raise InputError(f"Cannot read the mesh {path}: {cause}. {_MESH_AGAIN}") from error
     return np.asarray(points, dtype=float), elements
 

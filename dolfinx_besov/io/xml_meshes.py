@@ -31,16 +31,17 @@ def read_vtu(path: Path, content: bytes) -> tuple[Array, list[Elements]]:
     """The points and the elements of a .vtu file."""
     counts = re.findall(rb'NumberOfCells="(\d+)', content)
     require_at_most(MAX_CELLS, sum(map(int, counts)), "cells", path)
-    if b"<AppendedData" not in content:
-        grid = meshio.vtu.read(path)
-    else:
-        with TemporaryDirectory() as folder:
-            _inline_arrays(content).write(copy := Path(folder, path.name))
-            grid = meshio.vtu.read(copy)
+    appended = b"<AppendedData" in content
+    root = _with_arrays_inline(content) if appended else ElementTree.fromstring(content)
+    # meshio refuses newer versions, which differ only in the order of higher-order nodes.
+    root.set("version", "1.0")
+    with TemporaryDirectory() as folder:
+        ElementTree.ElementTree(root).write(copy := Path(folder, path.name))
+        grid = meshio.vtu.read(copy)
     return grid.points, list(_elements(grid))
 
 
-def _inline_arrays(content: bytes) -> ElementTree.ElementTree:
+def _with_arrays_inline(content: bytes) -> ElementTree.Element:
     """Move a VTU file's appended arrays into its XML, since meshio can mix up their offsets."""
     head, _, tail = content.partition(b"<AppendedData")
     opening, _, appended = tail[: tail.index(b"</AppendedData>")].partition(b"_")
@@ -58,7 +59,7 @@ def _inline_arrays(content: bytes) -> ElementTree.ElementTree:
             data = b64encode(data[:cut]) + b64encode(data[cut:])
         array.set("format", "binary")
         array.text = data.decode()
-    return ElementTree.ElementTree(root)
+    return root
 
 
 def read_xdmf(path: Path, content: bytes) -> tuple[Array, list[Elements]]:

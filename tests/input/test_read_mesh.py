@@ -113,7 +113,7 @@ def test_tags_written_by_meshio(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("shape", ["triangle", "quadrilateral"])
-def test_tags_written_by_dolfinx(tmp_path, shape):
+def test_files_written_by_dolfinx(tmp_path, shape):
     from dolfinx import io
     from dolfinx import mesh as meshing
     from mpi4py import MPI
@@ -127,6 +127,10 @@ def test_tags_written_by_dolfinx(tmp_path, shape):
     assert cell_volumes(mesh).sum() == pytest.approx(1)
     assert lengths(mesh) == pytest.approx({"7": 1})
     assert mesh.points[mesh.groups["7"], 0] == pytest.approx(0)
+
+    with io.VTKFile(MPI.COMM_SELF, tmp_path / "m.pvd", "w") as file:
+        file.write_mesh(square)
+    assert cell_volumes(read_mesh(next(tmp_path.glob("*.vtu")))).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("form", FORMATS)
