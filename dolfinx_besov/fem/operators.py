@@ -16,6 +16,9 @@ from dolfinx_besov.fem.space import Space
 from dolfinx_besov.fem.weak_form import WeakForm
 from dolfinx_besov.maps import Array, Indices, Mask
 
+# At this f, Aₖ swamps A₀ in A₀ + Σₖ fₖ Aₖ, so it is measured with all its digits in any units.
+HUGE = 2.0**300
+
 
 class Pattern:
     """Where a sparse matrix has entries, row by row. Its values are a plain vector."""
@@ -123,7 +126,7 @@ class AssembledOperator(Operator):
         state, pattern = self._weak.u.x.array, self._jacobian.pattern
         generic = np.random.default_rng(0).uniform(1, 2, self._weak.field.local_size)
         vanishing = np.ones(len(pattern.columns), dtype=bool)
-        for f in 0 * generic, 1e100 * generic:  # A₀ alone, then the Aₖ alone.
+        for f in 0 * generic, HUGE * generic:  # A₀ alone, then the Aₖ alone.
             matrix = pattern.matrix(self.jacobian(state, f))
             vanishing &= _is_rounding(matrix, matrix.diagonal())
         self._jacobian.keep(~vanishing)

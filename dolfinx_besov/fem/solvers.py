@@ -70,7 +70,11 @@ class SolverSettings:
                 "ksp_rtol": 1e-12 if definite else 1e-11,
                 "ksp_atol": 0,
                 "ksp_max_it": 1000,
-                "pc_hypre_boomeramg_strong_threshold": 0.5 if dimension == 3 else 0.25,
+                # Sparser coarse grids take more iterations, but a third of the time in 3-D.
+                "pc_hypre_boomeramg_coarsen_type": "HMIS",
+                "pc_hypre_boomeramg_interp_type": "ext+i",
+                "pc_hypre_boomeramg_P_max": 4,
+                "pc_hypre_boomeramg_agg_nl": int(dimension == 3),
             }
             if self.chosen.get("ksp_type", "cg") in ("cg", "gmres"):
                 # A preconditioned residual can be small while the true one is not.

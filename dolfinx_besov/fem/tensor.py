@@ -9,7 +9,7 @@ from scipy import sparse
 
 from dolfinx_besov.fem.forms import compile_form
 from dolfinx_besov.fem.kernels import multiply
-from dolfinx_besov.fem.operators import Operator, Pattern
+from dolfinx_besov.fem.operators import HUGE, Operator, Pattern
 from dolfinx_besov.fem.weak_form import WeakForm
 from dolfinx_besov.maps import Array, Indices
 
@@ -92,25 +92,26 @@ def _tabulate(weak: WeakForm) -> list[np.ndarray]:
     cells = len(space.cell_nodes)
     states, fields = space.broken(), field.broken()
     u, f, v = fem.Function(states), fem.Function(fields), ufl.TestFunction(states)
-    broken = {weak.u: u, weak.f: f, weak.v: v}
-    at_zero = compile_form(ufl.replace(weak.form, broken))
-    slope = compile_form(ufl.replace(weak.derivative(weak.f, f), broken))
+    form = compile_form(ufl.replace(weak.form, {weak.u: u, weak.f: f, weak.v: v}))
     dofs = space.dofs(space.cell_nodes).reshape(cells, -1).astype(np.int32)
     broken_dofs = space.dofs(states.dofmap.list[:cells]).reshape(cells, -1)
 
+    def respond() -> Array:
+        return fem.assemble_vector(form).array[broken_dofs]
+
     found = []
 
-    def record(form: fem.Form, k: Indices) -> None:
-        for j in range(dofs.shape[1]):
-            u.x.array[:] = 0
-            u.x.array[broken_dofs[:, j]] = 1
-            values = fem.assemble_vector(form).array[broken_dofs]
-            cell, i = np.nonzero(values)
-            found.append((dofs[cell, i], dofs[cell, j], k[cell], values[cell, i]))
+    def record(values: Array, j: np.ndarray, k: np.ndarray) -> None:
+        cell, i = np.nonzero(values)
+        found.append((dofs[cell, i], j[cell], k[cell], values[cell, i]))
 
-    record(at_zero, np.full(cells, field.local_size, dtype=np.int32))
-    for nodes, broken_nodes in zip(field.cell_nodes.T, fields.dofmap.list[:cells].T, strict=True):
-        f.x.array[:] = 0
-        f.x.array[broken_nodes] = 1
-        record(slope, nodes)
+    for j, broken_j in zip(dofs.T, broken_dofs.T, strict=True):
+        u.x.array[:] = f.x.array[:] = 0
+        u.x.array[broken_j] = 1
+        constant = respond()
+        record(constant, j, np.full(cells, field.local_size, dtype=np.int32))
+        for k, broken_k in zip(field.cell_nodes.T, fields.dofmap.list[:cells].T, strict=True):
+            f.x.array[:] = 0
+            f.x.array[broken_k] = HUGE
+            record((respond() - constant) / HUGE, j, k)
     return [np.concatenate(column) for column in zip(*found, strict=True)]

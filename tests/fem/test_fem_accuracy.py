@@ -142,6 +142,16 @@ def test_the_answer_does_not_depend_on_units(shape, size, origin):
     np.testing.assert_allclose(answer(size, origin, 1e-15), answer(1, [0, 0], 1), rtol=1e-9)
 
 
+def test_a_potential_keeps_its_digits_beside_the_stiffness_of_tiny_cells():
+    def answer(size):
+        mesh = unit_box("triangle", 4)
+        points, mesh = size * scattered(mesh), replace(mesh, points=size * mesh.points)
+        rate = constant(size**-2)
+        return solve(mesh, schroedinger, Experiment(rate, WALLS), points, f=rate)
+
+    np.testing.assert_allclose(answer(1e-7), answer(1), rtol=1e-12)
+
+
 def test_the_vectors_of_aristoff_and_bangerth(reference):
     folder = reference / "cases" / "aristoff_bangerth"
     inputs, outputs = (

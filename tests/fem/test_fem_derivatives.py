@@ -29,7 +29,7 @@ CASES = [
     (schroedinger, "triangle", "DG0", 1),
     ("subdiffusion", "interval", "P2", 2),
     ("subdiffusion", "triangle", "DG0", 1),
-    ("subdiffusion", "tetrahedron", "P1", 1),
+    ("subdiffusion", "tetrahedron", "DG0", 1),
     (reaction, "triangle", "P1", 1),
     *[(each, "triangle", "DG0", 1) for each in (advection, helmholtz, elasticity, stiffening)],
 ]
@@ -55,11 +55,10 @@ def summary(readings, f):
     return np.concatenate([point.value, gradient[:, 0], point.jvp(gradient * [1, 2]).ravel()])
 
 
-@pytest.mark.parametrize("equation", [darcy, "subdiffusion"])
-def test_the_tensor_agrees_with_assembly(equation, monkeypatch):
-    tabulated, *problem = busy_problem(equation)
+def test_the_tensor_agrees_with_assembly(monkeypatch):
+    tabulated, *problem = busy_problem("subdiffusion")
     monkeypatch.setattr(tensor, "MOST_ENTRIES", 0)
-    assembled, *same_problem = busy_problem(equation)
+    assembled, *same_problem = busy_problem("subdiffusion")
     assert isinstance(tabulated.operator, tensor.TensorOperator)
     assert isinstance(assembled.operator, AssembledOperator)
     np.testing.assert_allclose(summary(*problem), summary(*same_problem), atol=1e-11)

@@ -14,7 +14,6 @@ from fem_cases import (
     elasticity,
     field_on,
     probes_at,
-    reaction,
     unit_box,
 )
 
@@ -133,7 +132,7 @@ def test_a_wrong_equation_is_explained(equation, message):
 )
 def test_bad_conditions_are_named(experiment, message):
     with pytest.raises(InputError, match=message):
-        SteadyModel(field_on(SQUARE), reaction, [experiment])
+        SteadyModel(field_on(SQUARE), darcy, [experiment])
 
 
 @pytest.mark.parametrize(
