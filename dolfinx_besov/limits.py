@@ -11,6 +11,7 @@ MAX_TEXT_BYTES = 500_000_000
 MAX_EXPRESSION_LENGTH = 10_000
 MAX_EXPRESSION_DEPTH = 200
 MAX_LEVEL = 14
+MAX_DRAWS = 10_000
 
 
 def require_at_most(limit: int, count: int, things: str, owner: object) -> None:

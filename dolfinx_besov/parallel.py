@@ -32,7 +32,7 @@ class Team:
                 f"{world.size} rank(s). Start it with mpirun -n and a multiple of that number."
             )
         self.world = world
-        self.group, across = _split(world.py2f(), ranks_per_solve)
+        self.group, across, self.ranks_on_node = _split(world.py2f(), ranks_per_solve)
         self.ensemble = Ensemble() if across.size == 1 else MpiEnsemble(across)
 
     @property
@@ -46,11 +46,12 @@ class Team:
 
 
 @cache
-def _split(handle: int, ranks_per_solve: int) -> tuple[MPI.Intracomm, MPI.Intracomm]:
+def _split(handle: int, ranks_per_solve: int) -> tuple[MPI.Intracomm, MPI.Intracomm, int]:
     """Cached, since MPI has few communicators to give and freeing them is collective."""
     world = MPI.Intracomm.f2py(handle)
+    node = world.Split_type(MPI.COMM_TYPE_SHARED)
     number, place = divmod(world.rank, ranks_per_solve)
-    return MPI.Intracomm(world.Split(number)), MPI.Intracomm(world.Split(place))
+    return MPI.Intracomm(world.Split(number)), MPI.Intracomm(world.Split(place)), node.size
 
 
 class MpiEnsemble(Ensemble):

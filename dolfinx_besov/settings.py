@@ -171,6 +171,7 @@ class PriorSettings(Section):
     max_level: Whole | None = Field(None, ge=0, le=MAX_LEVEL)
     scale: Annotated[Any, _number_or("learn", "theory")] = "learn"
     shifts: Whole | None = Field(None, ge=1, le=256)
+    scale_spread: Number | None = Field(None, ge=0, le=3)
     region: tuple[list[Number], list[Number]] | BallSettings | None = None
     taper: Number | None = Field(None, ge=0)
 
@@ -192,7 +193,7 @@ class InferenceSettings(Section):
     q: Annotated[Any, _number_or("free", least=1, most=50)] | None = None
     seed: Whole = Field(0, ge=0)
     chains: Whole = Field(4, ge=2, le=1024)
-    effective_draws: Whole = Field(400, ge=20, le=100_000)
+    effective_draws: Whole = Field(1000, ge=20, le=100_000)
 
 
 class ParallelSettings(Section):
@@ -226,7 +227,9 @@ class Settings(Section):
 
         def simplify(value: Any) -> Any:
             if isinstance(value, BaseModel | dict):
-                return {key: simplify(item) for key, item in dict(value).items() if item is not None}
+                return {
+                    key: simplify(item) for key, item in dict(value).items() if item is not None
+                }
             if isinstance(value, Path):
                 return value.name
             if isinstance(value, str | int | float | list | tuple):

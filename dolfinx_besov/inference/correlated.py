@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dolfinx_besov.inference.families.free import Free
-from dolfinx_besov.inference.hyperparameters import Hyperprior
+from dolfinx_besov.inference.hyperparameters import Hyperprior, pattern_cost
 from dolfinx_besov.inference.newton import Fit, Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
@@ -22,7 +22,7 @@ class Correlated(Newton):
         self,
         target: Target,
         start: Fit,
-        hyperprior: Hyperprior = Hyperprior(),
+        hyperprior: Hyperprior | None = None,
         tolerance: float = 0.1,
     ) -> None:
         super().__init__(target, Free(), start, tolerance)
@@ -32,18 +32,19 @@ class Correlated(Newton):
         return replace(fit, curvature=precision.cavity)
 
     def learn_prior(self, fit: Fit, precision: Precision) -> tuple[Hyperparameters, float]:
-        if not self._hyperprior.learns_prior:
+        if not self._hyperprior or not (
+            self._hyperprior.learns_prior or self.target.bumps is not None
+        ):
             return fit.hyper, 0.0
-        informed = precision.cavity * precision.variances
-        prior = self.target.prior(fit.hyper)
-        return self._hyperprior.improve_prior(fit.hyper, prior, fit.mean * fit.force, informed)
+        pull = fit.mean * fit.force
+        return self._hyperprior.improve_prior(self.target, fit.hyper, pull, precision.informed)
 
     def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
-        if self._hyperprior.noise is None:
+        if not self._hyperprior or self._hyperprior.noise is None:
             return super().cool(fit, precision, length)
         likelihood = self.target.likelihood
         fixed_rows = precision.inverse_factor[:, : likelihood.fixed]
-        fitted = precision.cavity @ precision.variances - likelihood.fixed + np.sum(fixed_rows**2)
+        fitted = precision.informed.sum() - likelihood.fixed + np.sum(fixed_rows**2)
         freedom = max(likelihood.freedom - fitted, 0)
         squares = likelihood.sum_of_squares(self.target.linearize(fit.mean).value)
         noise = max(self._hyperprior.best_noise(squares, freedom), fit.noise / 10)
@@ -56,4 +57,5 @@ def log_evidence(target: Target, fit: Fit, precision: Precision) -> float:
     factors = Free().factors(target.prior(fit.hyper), fit.mean, precision.cavity)
     misfit = target.likelihood.misfit(target.linearize(fit.mean).value, fit.noise)
     dependence = (np.log(precision.variances).sum() + precision.log_determinant) / 2
-    return -float(misfit + target.likelihood.normalizer(fit.noise) + factors.cost.sum() + dependence)
+    costs = factors.cost.sum() + dependence + pattern_cost(target, fit.hyper, precision.informed)
+    return -float(misfit + target.likelihood.normalizer(fit.noise) + costs)

@@ -1,9 +1,11 @@
 """The one loop that runs every method: stopping, progress and checkpoints."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from dolfinx_besov.inference.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -67,3 +69,26 @@ class Driver:
             self.states[name] = method.step(self.states[name])
             self.after_step(name, method.measure, self.states[name].status)
         return self.states[name]
+
+
+@dataclass(frozen=True)
+class Results[R]:
+    items: tuple[R, ...] = ()
+    status: Status = Status()
+
+
+class Batch[T, R](Method[Results[R]]):
+    """Independent jobs, one for each worker at every step."""
+
+    measure = "finished"
+
+    def __init__(self, work: Callable[[T], R], jobs: Sequence[T], ensemble: Ensemble) -> None:
+        self._work, self._jobs, self._ensemble = work, jobs, ensemble
+
+    def init(self) -> Results[R]:
+        return Results(status=Status(converged=not self._jobs, done=not self._jobs))
+
+    def step(self, state: Results[R]) -> Results[R]:
+        jobs = self._jobs[len(state.items) :][: self._ensemble.size]
+        items = (*state.items, *self._ensemble.map(self._work, jobs))
+        return Results(items, state.status.next(len(items), len(items) == len(self._jobs)))

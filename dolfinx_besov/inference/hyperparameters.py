@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from dolfinx_besov.inference.target import Hyperparameters
-from dolfinx_besov.maps import Array
+from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.maps import Array, Mask
 from dolfinx_besov.priors.besov import BesovPrior
 
 # The hyperpriors are normal in the logarithms of the noise and of θ's prior sd, and in α.
@@ -42,14 +42,6 @@ class Hyperprior:
     def learns(self) -> bool:
         return self.noise is not None or self.learns_prior
 
-    def log_density(self, hyper: Hyperparameters, prior: BesovPrior) -> float:
-        scores = [self.alpha * (_alpha_excess(prior) - TYPICAL_ALPHA_EXCESS) / _ALPHA_SPREAD]
-        if self.noise is not None:
-            scores.append(np.log(hyper.noise / self.noise) / NOISE_SPREAD)
-        if self.amplitude is not None:
-            scores.append(np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD)
-        return -float(np.sum(np.square(scores))) / 2
-
     def best_noise(self, sum_of_squares: float, freedom: float) -> float:
         """MacKay's update, given the degrees of freedom that the fit leaves to the noise."""
         assert self.noise is not None
@@ -62,34 +54,89 @@ class Hyperprior:
         return float(np.exp(centre + (brentq(slope, least, 100) if slope(least) > 0 else least)))
 
     def improve_prior(
-        self, hyper: Hyperparameters, prior: BesovPrior, pull: Array, informed: Array
+        self, target: Target, hyper: Hyperparameters, pull: Array, informed: Array
     ) -> tuple[Hyperparameters, float]:
-        """One Fisher-scoring step on (log ρ, α), and the log evidence that it expects to gain.
+        """One Fisher-scoring step on the log weights, and the log evidence it expects to gain.
 
         The log evidence's derivative in a coefficient's log weight is `pull` − `informed`: its
         mean times the data's force on it, less the share of its variance that the data remove.
         """
+        prior = target.prior(hyper)
         pull, informed = pull[prior.wavelets], informed[prior.wavelets]
-        design = np.array([np.ones(pull.size), -np.log(2) * prior.octaves])
-        gradient = design @ (pull - informed)
-        information = (design * prior.p * (informed + np.abs(pull)) / 2) @ design.T
-        gradient[1] -= (_alpha_excess(prior) - TYPICAL_ALPHA_EXCESS) / _ALPHA_SPREAD**2
-        information[1, 1] += _ALPHA_SPREAD**-2
+        design = np.column_stack([np.ones(pull.size), -np.log(2) * prior.octaves])
+        if target.bumps is not None:
+            design = np.hstack([design, target.bumps])
+        gradient, information = self._beliefs(prior, hyper, design.shape[1])
+        gradient += (pull - informed) @ design
+        information += _information(design, prior.p * (informed + np.abs(pull)) / 2)
+
+        def best_step(free: Mask, step: Array) -> Array:
+            rest = gradient - information @ step
+            step[free] = np.linalg.solve(information[np.ix_(free, free)], rest[free])
+            return step
+
+        free = np.append([self.amplitude is not None, self.alpha], np.ones(gradient.size - 2, bool))
+        step = best_step(free, np.zeros(free.size))
+        if self.alpha and step[1] < (least := _LEAST_ALPHA_EXCESS - _alpha_excess(prior)):
+            free[1] = False
+            step = best_step(free, least * (np.arange(free.size) == 1))
+        gain = float(step @ information @ step / 2)
+        step /= max(1, np.abs(design @ step)[informed > 1e-3].max(initial=0), abs(step[1]) / 0.4)
+        pattern = None if target.bumps is None else _pattern(hyper, step.size - 2) + step[2:]
+        scale, alpha = hyper.scale * float(np.exp(step[0])), hyper.alpha + float(step[1])
+        return Hyperparameters(hyper.noise, scale, alpha, pattern), gain
+
+    def _beliefs(self, prior: BesovPrior, hyper: Hyperparameters, size: int) -> tuple[Array, Array]:
+        """The hyperprior's gradient and information in (log ρ, α, pattern)."""
+        alpha_pull = (TYPICAL_ALPHA_EXCESS - _alpha_excess(prior)) / _ALPHA_SPREAD**2
+        gradient = np.append([0, alpha_pull], -_pattern(hyper, size - 2))
+        information = np.diag(np.append([0, _ALPHA_SPREAD**-2], np.ones(size - 2)))
         if self.amplitude is not None:
             smoother = replace(prior, alpha=prior.alpha + 1e-4)
             along = np.array([1, np.log(smoother.field_sd / prior.field_sd) / 1e-4])
-            gradient -= along * np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD**2
-            information += np.outer(along, along) / AMPLITUDE_SPREAD**2
+            gradient[:2] -= along * np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD**2
+            information[:2, :2] += np.outer(along, along) / AMPLITUDE_SPREAD**2
+        return gradient, information
 
-        step = np.zeros(2)
-        if self.alpha:
-            free = slice(0 if self.amplitude is not None else 1, 2)
-            best = np.linalg.solve(information[free, free], gradient[free])[-1]
-            step[1] = np.clip(best, max(_LEAST_ALPHA_EXCESS - _alpha_excess(prior), -0.3), 0.3)
+    def log_density(self, target: Target, hyper: Hyperparameters) -> float:
+        """Of the logarithms of the noise and the scale, and of α, up to a constant."""
+        prior = target.prior(hyper)
+        scores = [self.alpha * (_alpha_excess(prior) - TYPICAL_ALPHA_EXCESS) / _ALPHA_SPREAD]
+        if self.noise is not None:
+            scores.append(np.log(hyper.noise / self.noise) / NOISE_SPREAD)
         if self.amplitude is not None:
-            step[0] = (gradient[0] - information[0, 1] * step[1]) / information[0, 0]
-        scale, alpha = hyper.scale * float(np.exp(step[0])), hyper.alpha + float(step[1])
-        return replace(hyper, scale=scale, alpha=alpha), float(step @ information @ step / 2)
+            scores.append(np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD)
+        return -float(np.sum(np.square(scores))) / 2
+
+    def uncertainty(self, target: Target, shares: Array) -> Array:
+        """The sds of log noise and log scale, from their Fisher information.
+
+        `shares` is the matrix whose eigenvalues are the shares of signal in the data's directions.
+        """
+        fitted, squares = np.trace(shares), np.sum(shares**2)
+        noise = 2 * max(target.likelihood.freedom - 2 * fitted + squares, 0) + NOISE_SPREAD**-2
+        scale = min(target.base_prior.p, 2) * squares + AMPLITUDE_SPREAD**-2
+        learned = np.array([self.noise is not None, self.amplitude is not None])
+        return learned / np.sqrt([noise, scale])
+
+
+def pattern_cost(target: Target, hyper: Hyperparameters, informed: Array) -> float:
+    """What integrating over a fitted pattern takes from the log evidence, after Laplace."""
+    if target.bumps is None or hyper.pattern is None:
+        return 0.0
+    information = _information(target.bumps, informed[target.base_prior.wavelets])
+    volume = np.linalg.slogdet(np.eye(hyper.pattern.size) + information)[1]
+    return float(hyper.pattern @ hyper.pattern + volume) / 2
+
+
+def _information(design: Array, weights: Array) -> Array:
+    counted = weights > 1e-4
+    rows = design[counted] * np.sqrt(weights[counted, None])
+    return rows.T @ rows
+
+
+def _pattern(hyper: Hyperparameters, size: int) -> Array:
+    return np.zeros(size) if hyper.pattern is None else hyper.pattern[:size]
 
 
 def _alpha_excess(prior: BesovPrior) -> float:

@@ -68,6 +68,11 @@ def start_from_prior(
     return Fit(zero, zero, 1 / target.prior(hyper).variances, zero, hyper, sketch, temperature)
 
 
+def site_floor(target: Target, fit: Fit) -> Array:
+    """Woodbury's identity divides by the sites, so they must not vanish beside the data."""
+    return 1e-4 / target.prior(fit.hyper).variances + 1e-11 * fit.sketch.diagonal(fit.noise)
+
+
 class Newton(Method[Fit]):
     def __init__(self, target: Target, family: Family, start: Fit, tolerance: float) -> None:
         """`tolerance` is the gain in nats, per thousand coefficients, below which it stops."""
@@ -109,7 +114,7 @@ class Newton(Method[Fit]):
         result, cooling = self.cool(replace(proposal, mean=mean, drift=drift), precision, length)
 
         remaining = max(gain, 0) + unsettled + cooling
-        converged = remaining < self.tolerance and drift < 2 * _DRIFT
+        converged = remaining < self.tolerance and drift < max(2 * _DRIFT, self.tolerance / 10)
         stuck = (length == 0 and fit.drift == 0) or state.status.step + 1 >= _MAX_STEPS
         return replace(result, status=state.status.next(gain, converged, stuck))
 
@@ -163,14 +168,12 @@ class Newton(Method[Fit]):
         Near a sharp φ, plain Newton steps overshoot zero and the line search stalls. This is the
         primal–dual remedy of Chan, Golub and Mulet, and it vanishes at the solution.
         """
-        with np.errstate(divide="ignore", invalid="ignore"):
-            excess = np.maximum(factors.slope / fit.mean - factors.stiffness, 0)
-            shortfall = np.clip(1 - fit.force / factors.slope, 0, 1)
-            stiffening = np.nan_to_num(excess * shortfall, posinf=0)
-        # Woodbury's identity divides by the sites, so they must not vanish beside the data.
-        floor = 1e-4 / self.target.prior(fit.hyper).variances
-        floor += 1e-11 * fit.sketch.diagonal(fit.noise)
-        return np.maximum(factors.stiffness + stiffening, floor)
+        off_zero = np.abs(fit.mean) * np.sqrt(fit.curvature + factors.stiffness) > 1e-4
+        off_zero &= factors.slope != 0
+        mean, slope = np.where(off_zero, [fit.mean, factors.slope], 1)
+        excess = np.maximum(slope / mean - factors.stiffness, 0)
+        stiffening = off_zero * excess * np.clip(1 - fit.force / slope, 0, 1)
+        return np.maximum(factors.stiffness + stiffening, site_floor(self.target, fit))
 
     def _search(
         self,

@@ -30,7 +30,9 @@ class Precision:
             columns = self._rows[:, piece] / np.sqrt(self.diagonal[piece])
             return columns @ columns.T
 
-        core = np.eye(sketch.rank) + ensemble.sum(gram, self._pieces) * np.outer(self._root, self._root)
+        core = np.eye(sketch.rank) + ensemble.sum(gram, self._pieces) * np.outer(
+            self._root, self._root
+        )
         lower = cholesky(core, lower=True, check_finite=False)
         self.inverse_factor = lapack.dtrtri(lower, lower=True)[0] if sketch.rank else lower
         self._whitening = np.asfortranarray(self.inverse_factor * self._root)
@@ -70,6 +72,11 @@ class Precision:
     def cavity(self) -> Array:
         """The precision that the data give each coordinate once the others are integrated out."""
         return self._tail + self.diagonal * self._explained / (1 - self._explained)
+
+    @property
+    def informed(self) -> Array:
+        """The share of each coordinate's precision that comes from the data."""
+        return self.cavity * self.variances
 
     @property
     def log_determinant(self) -> float:

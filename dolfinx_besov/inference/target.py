@@ -9,11 +9,14 @@ from dolfinx_besov.maps import Array, BlockProduct, Linearization, Map
 from dolfinx_besov.priors.besov import BesovPrior
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hyperparameters:
+    """`pattern` holds the weights of the target's `bumps`, if the scale varies in space."""
+
     noise: float
     scale: float
     alpha: float
+    pattern: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Target:
         residual: The map from coefficients to residuals.
         block_width: The most vectors to send through the Jacobian at once.
         max_rank: The largest rank that a sketch of the Jacobian may have.
+        bumps: If the scale varies in space, the functions that its logarithm is a sum of.
     """
 
     residual: Map
@@ -68,10 +72,20 @@ class Target:
     seed: int = 0
     block_width: int = 32
     max_rank: int = 2000
+    bumps: Array | None = None
     _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
+    _latest_prior: dict[Hyperparameters, BesovPrior] = field(default_factory=dict, init=False)
 
     def prior(self, hyper: Hyperparameters) -> BesovPrior:
-        return replace(self.base_prior, scale=hyper.scale, alpha=hyper.alpha)
+        if hyper not in self._latest_prior:
+            modulation: Array | float = 0.0
+            if self.bumps is not None and hyper.pattern is not None:
+                modulation = self.bumps @ hyper.pattern
+            self._latest_prior.clear()
+            self._latest_prior[hyper] = replace(
+                self.base_prior, scale=hyper.scale, alpha=hyper.alpha, log_modulation=modulation
+            )
+        return self._latest_prior[hyper]
 
     def linearize(self, x: Array) -> Linearization:
         """Like the residual map's own, but a step that was just tried is not solved again."""

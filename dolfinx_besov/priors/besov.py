@@ -17,6 +17,7 @@ class BesovPrior:
         levels: Each wavelet's level l. Level −1 has the weight of level 0, unless `literal`.
         constant_sd: If positive, one more coordinate follows the wavelets': a Gaussian constant.
         literal: Whether level −1 has the paper's weight.
+        log_modulation: Where ρ varies in space, the logarithm of its factor at each wavelet.
     """
 
     p: float
@@ -26,6 +27,7 @@ class BesovPrior:
     dimension: int
     constant_sd: float = 0.0
     literal: bool = False
+    log_modulation: Array | float = 0.0
 
     @property
     def size(self) -> int:
@@ -46,10 +48,13 @@ class BesovPrior:
         """The l in each wavelet's weight."""
         return self.levels if self.literal else np.maximum(self.levels, 0)
 
+    @property
+    def decay(self) -> float:
+        return self.alpha + self.dimension / 2 - self.dimension / self.p
+
     @cached_property
     def weights(self) -> Array:
-        decay = self.alpha + self.dimension / 2 - self.dimension / self.p
-        weights = self.scale * 2.0 ** (-decay * self.octaves)
+        weights = self.scale * np.exp(self.log_modulation - np.log(2) * self.decay * self.octaves)
         return np.append(weights, self.constant_sd)[: self.size]
 
     @property
@@ -60,19 +65,20 @@ class BesovPrior:
 
     @property
     def field_sd(self) -> float:
-        """The wavelet series' pointwise standard deviation, as a root mean square over K."""
-        levels, first = np.unique(self.levels, return_index=True)
-        per_volume = np.where(levels < 0, 1, (2**self.dimension - 1) * 2.0 ** (self.dimension * levels))
-        return float(np.sqrt(per_volume @ self.variances[first]))
+        """The unmodulated series' pointwise standard deviation, as a root mean square over K."""
+        levels = np.arange(self.levels[-1] + 1)
+        details = (2**self.dimension - 1) * 2.0 ** ((self.dimension - 2 * self.decay) * levels)
+        squares = 4.0 ** (-self.decay * self.octaves[0]) + details.sum()
+        return float(self.scale * np.sqrt(squares * exponential.absolute_moment(self.p, 2)))
 
-    def potential(self, standardized: Array) -> tuple[float, Array]:
-        """Σ |ξᵢ|ᵖ/p and its gradient."""
-        value, slope = 0.0, np.empty_like(standardized)
+    def potential(self, x: Array, rounding: Array | float = 1e-100) -> tuple[float, Array]:
+        """Σ |ξᵢ|ᵖ/p, and its gradient in x, made linear within `rounding` of the kink at ξ = 0."""
+        xi = x / self.weights
+        value, slope = 0.0, np.maximum(np.abs(xi), rounding)
         for part, p in self.parts:
-            xi = standardized[part]
-            slope[part] = np.sign(xi) * np.abs(xi) ** (p - 1)
-            value += slope[part] @ xi / p
-        return value, slope
+            value += np.sum(np.abs(xi[part]) ** p) / p
+            slope[part] = xi[part] * slope[part] ** (p - 2)
+        return value, slope / self.weights
 
     def sample(self, random: np.random.Generator) -> Array:
         draws = [exponential.sample(p, random, self.weights[part].size) for part, p in self.parts]

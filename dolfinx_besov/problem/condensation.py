@@ -6,7 +6,9 @@ from dolfinx_besov.fem.probes import Probes
 from dolfinx_besov.maps import Array, Indices
 
 
-def condense(probes: Probes, columns: Array, label: Indices) -> tuple[Probes, Array, Indices, float]:
+def condense(
+    probes: Probes, columns: Array, label: Indices
+) -> tuple[Probes, Array, Indices, float]:
     """An equivalent least-squares problem with at most one row per degree of freedom in a cell.
 
     Args:

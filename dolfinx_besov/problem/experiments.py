@@ -58,7 +58,11 @@ def _boundaries(
             if layers and set(keys) not in ({"value"}, {"flux"}, {"value", "transfer"}):
                 raise InputError(
                     f"The boundary {group!r} needs a value, a flux, or a value with a transfer"
-                    + (f", of the same kind in the experiment {name!r}." if len(layers) > 1 else ".")
+                    + (
+                        f", of the same kind in the experiment {name!r}."
+                        if len(layers) > 1
+                        else "."
+                    )
                 )
             result[name][group] = keys
         kinds = {(*sorted(e[group]), str(e[group].get("transfer"))) for e in result.values()}
@@ -79,7 +83,11 @@ def _wells(inputs: Inputs, names: list[str]) -> dict[str, Wells]:
     component = components(table, inputs.settings.pde.components)
     running = {name: (labels == name) | (labels == "") for name in names}
     return {
-        name: Wells(Locations(found.cells[rows], found.reference[rows]), table["rate"][rows], component[rows])
+        name: Wells(
+            Locations(found.cells[rows], found.reference[rows]),
+            table["rate"][rows],
+            component[rows],
+        )
         for name, rows in running.items()
         if rows.any()
     }

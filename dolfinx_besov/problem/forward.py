@@ -48,7 +48,9 @@ class Forward:
     @property
     def counts(self) -> tuple[int, int]:
         """This group's factorisations and solves so far."""
-        return (self.model.counts.factorizations, self.model.counts.solves) if self.model else (0, 0)
+        return (
+            (self.model.counts.factorizations, self.model.counts.solves) if self.model else (0, 0)
+        )
 
     def projection(self, basis: Basis, constant: bool) -> Map:
         """From replicated coefficients to this rank's values of θ."""
@@ -78,7 +80,9 @@ class Forward:
             return None
         if pde.order is not None:
             initial = formula(pde.initial)
-            return SubdiffusionModel(self.space, experiments, pde.order, initial, pde.degree, solver)
+            return SubdiffusionModel(
+                self.space, experiments, pde.order, initial, pde.degree, solver
+            )
         if script:
             residual = script.load()
         else:

@@ -12,9 +12,12 @@ import numpy as np
 from dolfinx_besov.errors import InputError, suggest
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
 from dolfinx_besov.io.tables import Table, read_table
 from dolfinx_besov.io.text import read_text
+from dolfinx_besov.limits import MAX_CELLS
+from dolfinx_besov.problem.memory import Sizes, require_memory
 from dolfinx_besov.settings import KINDS, Settings
 
 
@@ -63,15 +66,20 @@ class Inputs:
             arrays += [table[name] for name in sorted(table.frame) if name in table]
         for array in arrays:
             is_text = array.dtype == object
-            digest.update("\n".join(array).encode() if is_text else np.ascontiguousarray(array).data)
+            digest.update(
+                "\n".join(array).encode() if is_text else np.ascontiguousarray(array).data
+            )
         return digest.hexdigest()
 
 
-def read_inputs(settings: Settings) -> Inputs:
+def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
     source, kind = settings.mesh, settings.pde.kind
     if isinstance(source, Mesh):
         mesh = source
     elif source.box and source.cells is not None:
+        if 1 <= len(source.cells) <= 3 and min(source.cells) > 0 and max(source.cells) <= MAX_CELLS:
+            simplices = source.shape is None or is_simplex(source.shape)
+            require_memory(settings, Sizes.of_box(source.cells, simplices), ranks_on_node)
         mesh = box_mesh(*source.box, source.cells, source.shape)
     else:
         mesh = read_mesh(Path(source.file or ""))

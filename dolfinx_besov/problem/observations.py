@@ -80,7 +80,9 @@ def read_observations(inputs: Inputs, experiments: dict[str, Experiment]) -> Obs
     table.require(~is_core | (table["value"] > 0), "a coefficient reading should be positive.")
     label = pd.factorize(column(table, "experiment", ""))[0]
     sigma = np.where(given, sigma, 1.0)
-    return Observations(table, sites, table["value"], sigma, has_sigma, is_core, use == 1, at_well, label)
+    return Observations(
+        table, sites, table["value"], sigma, has_sigma, is_core, use == 1, at_well, label
+    )
 
 
 def _at_own_well(sites: Sites, mesh: Mesh, experiments: list[Experiment]) -> Mask:

@@ -45,7 +45,9 @@ class Sites:
 
     def field_probes(self, mesh: Mesh, degree: int) -> Probes:
         zero = np.zeros_like(self.cells)
-        return Probes(self.cells, shape_values(mesh.shape, degree, self.reference), zero, zero, 0.0 * zero)
+        return Probes(
+            self.cells, shape_values(mesh.shape, degree, self.reference), zero, zero, 0.0 * zero
+        )
 
 
 def read_points(
@@ -55,7 +57,9 @@ def read_points(
     pde, coordinates = inputs.settings.pde, axes(inputs.mesh)
     applying = ["t"] * (pde.kind == "subdiffusion") + ["component"] * (pde.components > 1)
     labels = ["experiment", "name", "quantity"]
-    return read_table(source, [*coordinates, *applying, *numbers], labels, [*coordinates, *required])
+    return read_table(
+        source, [*coordinates, *applying, *numbers], labels, [*coordinates, *required]
+    )
 
 
 def column(table: Table, name: str, default: float | str) -> np.ndarray:
@@ -105,11 +109,15 @@ def find_sites(table: Table, inputs: Inputs, experiments: list[str]) -> Sites:
         experiment = np.array([index[label] for label in labels], dtype=np.int64)
     time = column(table, "t", (pde.time or np.nan) if pde.kind == "subdiffusion" else 0)
     table.require(~(time < 0), "t is negative.")
-    return Sites(locations.cells, locations.reference, experiment, components(table, pde.components), time)
+    return Sites(
+        locations.cells, locations.reference, experiment, components(table, pde.components), time
+    )
 
 
 def require_complete(table: Table, sites: Sites, exempt: Mask) -> None:
-    table.require(exempt | (sites.experiment != UNKNOWN), "experiment is missing, and there are several.")
+    table.require(
+        exempt | (sites.experiment != UNKNOWN), "experiment is missing, and there are several."
+    )
     table.require(exempt | (sites.component != UNKNOWN), "component is missing.")
     table.require(exempt | ~np.isnan(sites.time), "t is missing, and so is pde.time.")
 

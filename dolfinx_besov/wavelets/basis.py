@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from dolfinx_besov.maps import Array, Indices
-from dolfinx_besov.wavelets.filters import DIGITS, support_length, translates
+from dolfinx_besov.wavelets.filters import DIGITS, energy_centres, support_length, translates
 from dolfinx_besov.wavelets.region import Region
 
 
@@ -39,6 +39,13 @@ class Basis:
     def coordinates(self, points: Array) -> Array:
         """The shifted, normalised coordinates t + shift."""
         return np.round((self.region.normalize(points) + self.shift) * 2.0**DIGITS) / 2.0**DIGITS
+
+    @property
+    def centres(self) -> Array:
+        """About where each function's energy lies, in the region's normalised coordinates."""
+        is_wavelet, k = np.hsplit(self.functions[:, 1:], 2)
+        within = np.array(energy_centres(self.wavelet))[is_wavelet]
+        return (k + within) / 2.0 ** np.maximum(self.levels, 0)[:, None] - self.shift
 
     @cached_property
     def functions(self) -> Indices:

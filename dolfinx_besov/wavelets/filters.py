@@ -33,6 +33,13 @@ def support_length(name: str) -> int:
     return filters(name)[0].size - 1
 
 
+@cache
+def energy_centres(name: str) -> tuple[float, float]:
+    """The means of φ² and ψ², roughly."""
+    scaling, wavelet, t = pywt.Wavelet(name).wavefun(level=8)
+    return np.average(t, weights=scaling**2), np.average(t, weights=wavelet**2)
+
+
 def translates(name: str, level: int, lower: float, upper: float) -> range:
     """The k for which φ(2ˡ t − k) and ψ(2ˡ t − k) reach into the open interval."""
     first = int(np.floor(lower * 2**level)) - support_length(name) + 1

@@ -43,7 +43,9 @@ class Exponential(SampledFamily):
     def standard_sampler(self, p: float, mean: Array, curvature: Array) -> PairSampler:
         variance = self.standard_factors(p, mean, curvature).variance
         spread = np.sqrt(variance / exponential.absolute_moment(self.q, 2))
-        return lambda random: np.outer([1, -1], spread * exponential.sample(self.q, random, mean.size))
+        return lambda random: np.outer(
+            [1, -1], spread * exponential.sample(self.q, random, mean.size)
+        )
 
 
 def _averages(p: float, q: float, t: Array) -> Array:

@@ -23,7 +23,9 @@ class Free(SampledFamily):
             cost = (mean**2 + np.log1p(curvature)) / 2
             return Factors(cost, mean, np.ones_like(mean), 1 / (1 + curvature))
         size = np.abs(mean)
-        log_mass, slope, stiffness, variance = _tilt(p, size, curvature, *_reach(p, size, curvature))
+        log_mass, slope, stiffness, variance = _tilt(
+            p, size, curvature, *_reach(p, size, curvature)
+        )
         return Factors(log_normalizer(p) - log_mass, np.sign(mean) * slope, stiffness, variance)
 
     def standard_sampler(self, p: float, mean: Array, curvature: Array) -> PairSampler:

@@ -1,0 +1,1 @@
+"""The sequence of stages that takes a problem to its posterior."""

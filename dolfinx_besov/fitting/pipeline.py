@@ -1,0 +1,171 @@
+"""The stages of each method, in order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dolfinx_besov.fitting.design import Design, choose_design
+from dolfinx_besov.fitting.mixture import (
+    Correction,
+    Translations,
+    gaussian_members,
+    sample,
+    sampled_members,
+)
+from dolfinx_besov.inference.correlated import Correlated, log_evidence
+from dolfinx_besov.inference.diagnostics import Departure, measure_departure
+from dolfinx_besov.inference.driver import Driver
+from dolfinx_besov.inference.families.base import SampledFamily
+from dolfinx_besov.inference.families.exponential import Exponential
+from dolfinx_besov.inference.families.free import Free
+from dolfinx_besov.inference.mcmc import Chains, Effort
+from dolfinx_besov.inference.meanfield import MeanField
+from dolfinx_besov.inference.members import (
+    Member,
+    from_chains,
+    from_correlated,
+    from_mean_field,
+    from_point,
+    mixture_moments,
+)
+from dolfinx_besov.inference.mode import Mode
+from dolfinx_besov.inference.newton import Fit, start_from_prior
+from dolfinx_besov.inference.sampled import Elbo, Estimate, SampledMeanField
+from dolfinx_besov.inference.target import Target
+from dolfinx_besov.maps import Array
+from dolfinx_besov.priors.besov import BesovPrior
+from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.problem.memory import STORED_DRAWS
+from dolfinx_besov.wavelets.basis import Basis
+
+# A departure from the linearisation of more posterior sds than this is corrected.
+LARGE_DEPARTURE = 0.5
+_CORRECTION = Effort(effective_draws=100, r_hat=1.1, warmup=40, most_draws=1500)
+# The correction takes some 20,000 gradients, so it samples only where one takes this few seconds.
+_MOST_SAMPLED_COST = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """All that a run found.
+
+    Attributes:
+        members: The posterior's members. Member i has the basis `design.bases[i % shifts]`.
+        mean_field: The mean-field fit in the untranslated basis, and `elbo` its bound.
+        departure: The self-check of the untranslated fit, and `departure_sds` its verdict.
+        chains: The sampler's last state, if one sampler made the posterior.
+    """
+
+    design: Design
+    prior: BesovPrior
+    members: tuple[Member, ...]
+    theta_mean: Array
+    theta_variance: Array
+    mean_field: Member
+    mean_field_variances: Array
+    elbo: Estimate
+    log_evidence: float
+    rank: int
+    departure: Departure
+    departure_sds: float
+    correction: Correction
+    chains: Chains | None
+
+
+def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
+    """Collective."""
+    inference = inversion.settings.inference
+    method, q = inference.method, inference.q or inversion.plan.p
+    family = Free() if q == "free" else Exponential(q)
+    design = choose_design(inversion, driver)
+    target = inversion.target(design.basis, design.scale_spread)
+    field, prior = inversion.summary_projection(design.basis), target.prior(design.hyper)
+
+    start = design.fit or start_from_prior(target, design.hyper)
+    is_answer = method == "meanfield"
+    first = _mean_field(driver, target, family, start, is_answer)
+    elbo = driver.run("ELBO", Elbo(target, family, first, *_elbo_effort(inversion, is_answer)))
+    mean_field = from_mean_field(target, first, family, field, STORED_DRAWS * is_answer)
+
+    fit = driver.run("correlated", Correlated(target, design.fit or first))
+    precision = fit.precision(target)
+    evidence = log_evidence(target, fit, precision)
+    gaussian = from_correlated(
+        target, fit, precision, field, STORED_DRAWS * (method == "correlated"), 0
+    )
+    departure = measure_departure(target, fit, precision, field)
+    departure_sds = departure.in_sds(gaussian.theta_variance)
+    translations = Translations(inversion, design, fit)
+
+    correction: Correction = "none"
+    if method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures):
+        correction = "sampling" if inversion.solve_cost < _MOST_SAMPLED_COST else "widening"
+    chains, members = None, (mean_field,)
+    if method == "map":
+        mode = Mode(target, first)
+        peak = driver.run("mode", mode)
+        members = (from_point(mode.coefficients(peak), peak.hyper, field, peak.status.converged),)
+    elif method == "mcmc" or (correction == "sampling" and design.shifts == 1):
+        effort = (
+            Effort(inference.chains, inference.effective_draws) if method == "mcmc" else _CORRECTION
+        )
+        chains = sample(inversion, driver, design.basis, target, fit, effort)
+        members = (from_chains(target, chains, field),)
+    elif correction == "sampling":
+        members = sampled_members(translations, driver, _CORRECTION)
+    elif method == "correlated":
+        members = gaussian_members(translations, driver, target, precision, gaussian)
+    elif design.shifts > 1:
+        members = _mean_field_members(translations, driver, family)
+
+    mean, variance = mixture_moments(members)
+    if correction == "widening":
+        variance = variance + departure.theta_squares
+    variances = family.factors(prior, first.mean, first.curvature).variance
+    return Outcome(
+        design,
+        prior,
+        members,
+        mean,
+        variance,
+        mean_field,
+        variances,
+        elbo,
+        evidence,
+        fit.sketch.rank,
+        departure,
+        departure_sds,
+        correction,
+        chains,
+    )
+
+
+def _mean_field(
+    driver: Driver, target: Target, family: SampledFamily, start: Fit, exact: bool
+) -> Fit:
+    """The linearised optimum. If it is to be the answer, then the optimum of the true bound."""
+    fit = driver.run("mean-field", MeanField(target, family, start, 0.05 if exact else 0.5))
+    if not exact:
+        return fit
+    sampled = driver.run("mean-field, sampled", SampledMeanField(target, family, fit))
+    return replace(sampled.fit, status=sampled.status)
+
+
+def _elbo_effort(inversion: Inversion, is_answer: bool) -> tuple[float, int]:
+    """The standard error to aim at, and the most pairs of draws to spend on it."""
+    seconds = 10.0 if is_answer else 0.1
+    return 0.2 if is_answer else 0.5, int(np.clip(seconds / inversion.solve_cost / 2, 8, 8192))
+
+
+def _mean_field_members(
+    translations: Translations, driver: Driver, family: SampledFamily
+) -> tuple[Member, ...]:
+    shifts = translations.design.shifts
+
+    def finish(number: int, basis: Basis, target: Target, start: Fit) -> Member:
+        target = replace(target, seed=target.seed + number)
+        fit = _mean_field(Driver(), target, family, start, exact=True)
+        field = translations.inversion.summary_projection(basis)
+        return from_mean_field(target, fit, family, field, -(-STORED_DRAWS // shifts))
+
+    return translations.each(driver, shifts, finish)

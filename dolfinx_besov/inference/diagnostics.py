@@ -1,0 +1,59 @@
+"""A fit's check on itself: how far the true model departs from its linearisation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dolfinx_besov.errors import SolverError
+from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.inference.newton import Fit
+from dolfinx_besov.inference.precision import Precision
+from dolfinx_besov.inference.target import Target
+from dolfinx_besov.maps import Array
+from dolfinx_besov.wavelets.projection import Projection
+
+_DRAWS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """The departure over draws from a Gaussian fit.
+
+    Attributes:
+        in_noise: Its root mean square over the readings, in units of their noise.
+        theta_squares: The mean square of the change in θ that would make up for it.
+        failures: The share of the draws at which the model could not be solved.
+    """
+
+    in_noise: float
+    theta_squares: Array
+    failures: float
+
+    def in_sds(self, theta_variance: Array) -> float:
+        """That change in posterior sds, as a root mean square over the field."""
+        varies = theta_variance > 1e-12 * theta_variance.max()
+        ratios = self.theta_squares[varies] / theta_variance[varies]
+        return float(np.sqrt(ratios.mean())) if ratios.size else 0.0
+
+
+def measure_departure(
+    target: Target, fit: Fit, precision: Precision, field: Projection
+) -> Departure:
+    """Collective."""
+    point, likelihood = target.linearize(fit.mean), target.likelihood
+    points = field(fit.mean).size
+
+    def one_draw(deviation: Array) -> Array:
+        straight = point.value + point.jvp(deviation[:, None])[:, 0]
+        try:
+            excess = target.residual(fit.mean + deviation) - straight
+        except SolverError:
+            return np.zeros(2 + points)
+        change = field(precision.solve(target.gradient(point, excess, fit.noise)))
+        return np.append([1, 2 * likelihood.misfit(excess, fit.noise)], change**2)
+
+    deviations = precision.sample(keyed_random(target.seed, "departure"), _DRAWS)
+    totals = target.ensemble.sum(one_draw, list(deviations))
+    means = totals / max(totals[0], 1)
+    in_noise = np.sqrt(means[1] / (likelihood.freedom + likelihood.fixed))
+    return Departure(float(in_noise), means[2:], float(1 - totals[0] / _DRAWS))

@@ -1,0 +1,1 @@
+"""A run as a batch job: its folder, checkpoints, signals and log."""

@@ -1,0 +1,28 @@
+"""Requests to stop, which a batch system or a user makes by signal."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+_requested = threading.Event()
+
+
+def stop_requested() -> bool:
+    return _requested.is_set()
+
+
+@contextmanager
+def catching_signals() -> Iterator[None]:
+    """Within it, a signal is only noted. It may be entered again, as MPI replaces handlers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = {number: signal.signal(number, lambda *_: _requested.set()) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        _requested.clear()
+        for number, handler in earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

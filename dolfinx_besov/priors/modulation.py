@@ -1,0 +1,27 @@
+"""A scale ρ that varies in space, so that the prior can be rough at edges and flat elsewhere.
+
+log ρ(x) is a sum of Gaussian bumps on a grid over K, with standard normal weights.
+"""
+
+import numpy as np
+
+from dolfinx_besov.maps import Array
+from dolfinx_besov.wavelets.basis import Basis
+
+_MOST_BUMPS_PER_SIDE = {1: 48, 2: 14, 3: 6}
+
+
+def bumps(basis: Basis, spread: float) -> Array:
+    """The bumps as columns, at each function's centre. `spread` is the prior sd of log ρ(x)."""
+    spacing = 1 / min(_MOST_BUMPS_PER_SIDE[basis.dimension], 2 ** (basis.max_level + 1))
+    extent = basis.region.normalize(basis.region.upper)
+    values = np.ones((basis.size, 1))
+    for centres, length in zip(basis.centres.T, extent, strict=True):
+        grid = np.linspace(0, length, round(length / spacing) + 1)
+        distances = (np.clip(centres, 0, length)[:, None] - grid) / spacing
+        along = np.exp(-(distances**2) / (2 * 0.75**2))
+        along /= np.linalg.norm(along, axis=1, keepdims=True)
+        values = (values[:, :, None] * along[:, None, :]).reshape(basis.size, -1)
+    # A function much wider than a bump averages over many of them.
+    reach = np.minimum(3 * spacing * 2.0**basis.levels, 1) ** 2
+    return spread * reach[:, None] * values

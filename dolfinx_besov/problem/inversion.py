@@ -1,0 +1,104 @@
+"""A forward model with its data: what every basis's posterior has in common."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.maps import Chain, Map
+from dolfinx_besov.parallel import Team, shared_errors
+from dolfinx_besov.priors.modulation import bumps
+from dolfinx_besov.problem.experiments import build_experiments
+from dolfinx_besov.problem.field import summary_points
+from dolfinx_besov.problem.forward import Forward
+from dolfinx_besov.problem.inputs import Inputs
+from dolfinx_besov.problem.memory import Sizes, max_rank, require_memory
+from dolfinx_besov.problem.observations import Observations, read_observations
+from dolfinx_besov.problem.prior import PriorPlan
+from dolfinx_besov.problem.residuals import build_residuals
+from dolfinx_besov.wavelets.basis import Basis
+from dolfinx_besov.wavelets.projection import Projection
+
+# A typical noise is this share of the readings' spread, give or take a factor of twenty.
+_TYPICAL_NOISE = 0.05
+_BLOCK_ENTRIES = 2**22
+
+
+class Inversion:
+    """Building it validates the whole problem, and is collective.
+
+    Attributes:
+        residuals: The map from θ to the standardised residuals.
+    """
+
+    def __init__(self, inputs: Inputs, team: Team) -> None:
+        self.inputs, self.settings, self.team = inputs, inputs.settings, team
+        with shared_errors(team.world):
+            self.observations = read_observations(inputs, build_experiments(inputs))
+            fitted = self.observations.value[self.observations.is_fitted]
+            amplitude = float(np.std(fitted) or 1) if self.settings.pde.kind == "direct" else None
+            self.plan = PriorPlan(inputs, fitted.size, amplitude)
+            self.sizes = Sizes.of_mesh(
+                inputs.mesh, self.observations.value.size, self.plan.size_bound
+            )
+            require_memory(self.settings, self.sizes, team.ranks_on_node)
+        self.forward = Forward(inputs, team)
+        self.residuals, self.likelihood = build_residuals(self.forward, self.observations)
+
+        noise = self.settings.data.noise
+        if noise is None:
+            noise = 1.0 if self.observations.has_sigma or not self.likelihood.scaled else "learn"
+        typical = _typical_noise(self.observations) if noise == "learn" else None
+        self.hyperprior = replace(self.plan.hyperprior, noise=typical)
+        self.first_guess = Hyperparameters(typical or noise, self.plan.scale, self.plan.alpha)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.inputs.fingerprint(self.observations.table)
+
+    def target(self, basis: Basis, scale_spread: float = 0, residuals: Map | None = None) -> Target:
+        """The posterior in a basis. `residuals` may stand in for the true ones."""
+        prior = self.plan.prior(basis)
+        projection = self.forward.projection(basis, self.plan.has_constant)
+        longest = max(self.forward.space.global_size, self.likelihood.scaled)
+        return Target(
+            Chain(projection, residuals or self.residuals),
+            self.likelihood,
+            prior,
+            self.team.ensemble,
+            self.settings.inference.seed,
+            block_width=int(np.clip(_BLOCK_ENTRIES // longest, 8, 32)),
+            max_rank=max_rank(prior.size, self.likelihood.scaled),
+            bumps=bumps(basis, scale_spread) if scale_spread else None,
+        )
+
+    def summary_projection(self, basis: Basis, most_points: int | None = None) -> Projection:
+        """θ where results are kept, or at an even choice of those places."""
+        points = summary_points(self.settings.field, self.inputs.mesh)
+        if most_points:
+            points = points[basis.region.cutoff(points) > 0.5 * basis.region.cutoff(points).max()]
+            points = np.random.default_rng(0).permutation(points)[:most_points]
+        return Projection(basis, points, self.plan.has_constant)
+
+    @cached_property
+    def solve_cost(self) -> float:
+        """About how many seconds one value and gradient takes on a current core.
+
+        Budgets count in this rather than by the clock, so that results do not depend on timing.
+        """
+        unknowns, dimension = self.forward.unknowns, self.inputs.mesh.dimension
+        factorization = (0, 4e-9 * unknowns**1.5, 2e-10 * unknowns**2)[dimension - 1]
+        per_unknown = 2e-7 * (1 + len(self.forward.experiments))
+        repeats = 1 if self.settings.pde.kind in ("direct", "darcy", "schroedinger") else 5
+        return 4e-4 + repeats * (factorization + per_unknown * unknowns)
+
+
+def _typical_noise(observations: Observations) -> float:
+    if observations.has_sigma:
+        return 1.0
+    values = observations.value[observations.is_fitted & ~observations.is_core]
+    if not values.size:
+        raise InputError('data.noise = "learn" needs readings of the state.')
+    return _TYPICAL_NOISE * float(np.std(values) or np.abs(values).max() or 1)

@@ -1,0 +1,96 @@
+"""Synthetic data from a known field."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.expressions import Expression
+from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical
+from dolfinx_besov.geometry.mesh import Locations
+from dolfinx_besov.geometry.shapes import is_simplex
+from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.io.tables import Table, read_table
+from dolfinx_besov.limits import MAX_TABLE_ROWS, require_at_most
+from dolfinx_besov.maps import Array
+from dolfinx_besov.parallel import shared_errors
+from dolfinx_besov.problem.experiments import build_experiments
+from dolfinx_besov.problem.forward import Forward
+from dolfinx_besov.problem.inputs import Inputs, axes
+from dolfinx_besov.problem.memory import Sizes, require_memory
+from dolfinx_besov.problem.prior import PriorPlan
+from dolfinx_besov.problem.sites import (
+    column,
+    coordinates,
+    find_sites,
+    reads_coefficient,
+    require_complete,
+)
+from dolfinx_besov.wavelets.projection import Projection
+
+type Field = Callable[[Array], Array]
+"""θ as a function of points, (n, dimension)."""
+
+
+def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
+    """From a function, an expression, "prior", or a table of coordinates and `theta`."""
+    if callable(theta):
+        return theta
+    if isinstance(theta, pd.DataFrame | Path) or str(theta).lower().endswith(
+        (".csv", ".tsv", ".txt")
+    ):
+        names = [*axes(inputs.mesh), "theta"]
+        table = read_table(theta, names, (), names)
+        tree = KDTree(coordinates(table, inputs.mesh))
+        return lambda points: table["theta"][tree.query(points)[1]]
+    if theta != "prior":
+        return Expression(theta)
+    plan = PriorPlan(inputs, readings)
+    require_memory(inputs.settings, Sizes.of_mesh(inputs.mesh, 0, plan.size_bound), 1)
+    basis = plan.basis()
+    coefficients = plan.prior(basis).sample(keyed_random(seed, "true field"))
+    return lambda points: Projection(basis, points, plan.has_constant)(coefficients)
+
+
+def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
+    """Uniform points, dealt in turn to the experiments and the components."""
+    if count < 1:
+        raise InputError("The number of points should be at least 1.")
+    require_at_most(MAX_TABLE_ROWS, count, "points", "The simulation")
+    mesh, random = inputs.mesh, keyed_random(seed, "points")
+    cells = random.choice(len(mesh.cells), count, p=cell_volumes(mesh) / cell_volumes(mesh).sum())
+    if is_simplex(mesh.shape):
+        reference = random.dirichlet(np.ones(mesh.dimension + 1), count)[:, 1:]
+    else:
+        reference = random.random((count, mesh.dimension))
+    frame = pd.DataFrame(map_to_physical(mesh, Locations(cells, reference)), columns=axes(mesh))
+    names, turn = np.array(list(build_experiments(inputs)), dtype=object), np.arange(count)
+    if names[0]:
+        frame["experiment"] = names[turn % names.size]
+    if (components := inputs.settings.pde.components) > 1:
+        frame["component"] = turn // names.size % components
+    return frame
+
+
+def simulate_readings(
+    forward: Forward, theta: Field, table: Table, noise: float, seed: int
+) -> pd.DataFrame:
+    """The table with a `value` column. `noise` multiplies its `sigma`, if it has one. Collective."""
+    with shared_errors(forward.team.world):
+        sites = find_sites(table, forward.inputs, list(forward.experiments))
+        cores = reads_coefficient(table)
+        require_complete(table, sites, exempt=cores)
+        values = np.broadcast_to(theta(forward.space.points), forward.space.size).astype(float)
+    sd = np.where(
+        cores, column(table, "sigma", noise) * (noise > 0), noise * column(table, "sigma", 1)
+    )
+    readings = sd * keyed_random(seed, "noise").standard_normal(len(table))
+    if not cores.all():
+        readings[~cores] += forward.state(forward.probes(sites[~cores]))(values)
+    if cores.any():
+        readings[cores] = np.exp(readings[cores] + forward.log_coefficient(sites[cores])(values))
+    return table.frame.assign(value=readings)

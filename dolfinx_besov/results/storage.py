@@ -1,0 +1,61 @@
+"""`posterior.nc`, and the field file for ParaView."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.results.stored_inputs import stored_mesh
+
+FORMAT_VERSION = 1
+POSTERIOR_FILE = "posterior.nc"
+
+# XDMF's names and vertex orders.
+_XDMF_CELLS = {
+    "interval": ("line", [0, 1]),
+    "triangle": ("triangle", [0, 1, 2]),
+    "quadrilateral": ("quad", [0, 1, 3, 2]),
+    "tetrahedron": ("tetra", [0, 1, 2, 3]),
+    "hexahedron": ("hexahedron", [0, 1, 3, 2, 4, 5, 7, 6]),
+}
+
+
+def read_tree(folder: Path) -> xr.DataTree:
+    path = folder / POSTERIOR_FILE
+    if not path.is_file():
+        raise InputError(f"{folder} holds no finished run: it has no {POSTERIOR_FILE}.")
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+        version = int(tree.attrs["format_version"])
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is damaged, or is not a result of dolfinx-besov.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has the newer format {version}. Upgrade dolfinx-besov to read it."
+        )
+    return tree
+
+
+def write_tree(tree: xr.DataTree, folder: Path) -> None:
+    # HDF5 does not survive a failed write, as on a full disk, so it writes to memory.
+    (folder / POSTERIOR_FILE).write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def write_fields(tree: xr.DataTree, folder: Path) -> None:
+    """`fields.xdmf`, with its arrays in `fields.h5`."""
+    import meshio
+
+    mesh, field = stored_mesh(tree), tree["field"]
+    name, order = _XDMF_CELLS[mesh.shape]
+    points = np.pad(mesh.points, ((0, 0), (0, int(mesh.dimension == 1))))
+    arrays = {str(key): array.values for key, array in field.data_vars.items() if array.ndim == 1}
+    output = meshio.Mesh(points, [(name, mesh.cells[:, order])])
+    if field.attrs["location"] == "cell":
+        output.cell_data = {key: [values] for key, values in arrays.items()}
+    else:
+        output.point_data = arrays
+    writer = meshio.xdmf.main.XdmfWriter(
+        folder / "fields.xdmf", output, compression=None, compression_opts=None
+    )
+    writer.h5_file.close()

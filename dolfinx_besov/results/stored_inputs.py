@@ -1,0 +1,98 @@
+"""The problem's own description inside a result, so that the result needs no other file."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.io.problem_file import validate_settings
+from dolfinx_besov.io.tables import Table
+from dolfinx_besov.problem.inputs import Inputs, Script, read_wells
+from dolfinx_besov.settings import KINDS
+
+
+def mesh_dataset(mesh: Mesh) -> xr.Dataset:
+    facets = list(mesh.groups.values()) or [np.empty((0, 1), dtype=np.int64)]
+    variables = {
+        "points": (("vertex", "axis"), mesh.points),
+        "cells": (("cell", "corner"), mesh.cells.astype(np.int32)),
+        "facets": (("facet", "facet_corner"), np.vstack(facets).astype(np.int32)),
+        "facet_group": ("facet", np.repeat(np.arange(len(facets)), list(map(len, facets)))),
+    }
+    return xr.Dataset(variables, attrs={"shape": mesh.shape, "groups": json.dumps([*mesh.groups])})
+
+
+def stored_mesh(tree: xr.DataTree) -> Mesh:
+    node = tree["mesh"]
+    facets, owner = node["facets"].values.astype(np.int64), node["facet_group"].values
+    groups = {name: facets[owner == i] for i, name in enumerate(json.loads(node.attrs["groups"]))}
+    return Mesh(
+        node["points"].values, node["cells"].values.astype(np.int64), node.attrs["shape"], groups
+    )
+
+
+def table_dataset(frame: pd.DataFrame) -> xr.Dataset:
+    """Columns go by position, since netCDF cannot hold every title that users write."""
+    variables = {}
+    for number, (title, column) in enumerate(frame.items()):
+        is_number = pd.api.types.is_numeric_dtype(column)
+        values = (
+            column.to_numpy(float) if is_number else column.fillna("").astype(str).to_numpy(object)
+        )
+        plain = str(title).isidentifier() and str(title).isascii() and title != "row"
+        variables[title if plain else f"column {number}"] = ("row", values)
+    return xr.Dataset(variables, attrs={"titles": json.dumps(list(map(str, frame.columns)))})
+
+
+def stored_frame(tree: xr.DataTree, group: str) -> pd.DataFrame:
+    node = tree[group]
+    names = enumerate(json.loads(node.attrs["titles"]))
+    return pd.DataFrame(
+        {
+            title: node[title if title in node.variables else f"column {i}"].values
+            for i, title in names
+        }
+    )
+
+
+def input_groups(inputs: Inputs) -> dict[str, xr.Dataset]:
+    groups = {"mesh": mesh_dataset(inputs.mesh)}
+    if wells := inputs.wells:
+        groups["wells"] = table_dataset(_recognised(wells))
+    if script := inputs.script:
+        attributes = {"file": script.path.name, "function": script.function, "text": script.text}
+        groups["script"] = xr.Dataset(attrs=attributes)
+    return groups
+
+
+def stored_inputs(tree: xr.DataTree, folder: Path, equation: Callable[..., Any] | None) -> Inputs:
+    """`equation` is the user's residual, if the run was given it as a Python function."""
+    tables, mesh, script = json.loads(tree.attrs["settings"]), stored_mesh(tree), None
+    if "script" in tree.children:
+        attributes = tree["script"].attrs
+        script = Script(folder / attributes["file"], attributes["function"], attributes["text"])
+    elif tables["pde"]["kind"] not in KINDS:
+        tables["pde"]["kind"] = equation or _missing_equation
+    settings = validate_settings(tables | {"mesh": mesh, "parallel": {}})
+    wells = (
+        read_wells(stored_frame(tree, "wells"), settings, mesh)
+        if "wells" in tree.children
+        else None
+    )
+    return Inputs(settings, mesh, wells, script)
+
+
+def _recognised(table: Table) -> pd.DataFrame:
+    return table.frame[[name for name in table.frame if name in table]]
+
+
+def _missing_equation(*_: Any) -> None:
+    raise InputError(
+        "This run's equation was a Python function. Give it to load(folder, equation)."
+    )
