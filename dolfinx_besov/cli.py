@@ -44,7 +44,8 @@ def init(
         path = besov.write_example(kind, folder)
         if leads:
             print(
-                f"Wrote {path} and its data. Next: dolfinx-besov run {path} --output {folder / 'out'}"
+                f"Wrote {path} and its data. Next: dolfinx-besov run {path} --output "
+                f"{folder / 'out'}"
             )
 
 

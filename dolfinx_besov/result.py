@@ -53,7 +53,7 @@ class Result:
 
     @property
     def fields(self) -> xr.Dataset:
-        """θ's and the coefficient's summaries at the cells' centres, or for P1 and P2 the vertices."""
+        """The field's summaries at the cells' centres, or for P1 and P2 at the vertices."""
         return self.tree["field"].to_dataset()
 
     @property

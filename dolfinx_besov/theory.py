@@ -103,7 +103,8 @@ def coverage(setup: Setup) -> list[str]:
     kind, p, alpha, dimension = setup.kind, setup.p, setup.alpha, setup.dimension
     if kind not in SMOOTHING:
         return [
-            "No theorem names this equation. Theorem 3.5 applies if it meets Conditions 3.1 and 3.2."
+            "No theorem names this equation. Theorem 3.5 applies if it meets Conditions "
+            "3.1 and 3.2."
         ]
     theorem = {
         "direct": "Theorem 3.5" if p <= 2 else "Theorem 3.9",

@@ -100,7 +100,8 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     correction: Correction = "none"
     if method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures):
         correction = "sampling" if inversion.solve_cost < _MOST_SAMPLED_COST else "widening"
-    chains, members = None, (mean_field,)
+    chains: Chains | None = None
+    members: tuple[Member, ...] = (mean_field,)
     if method == "map":
         mode = Mode(target, first)
         peak = driver.run("mode", mode)

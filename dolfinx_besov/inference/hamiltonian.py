@@ -42,7 +42,9 @@ def transition(
     velocity, acceleration = mass.solve(np.array([momentum, gradient]))
     energy = value + momentum @ velocity / 2
     most = _MOST_LEAPS if duration is None else min(int(duration / step) + 1, _MOST_LEAPS)
-    for leaps in range(1, most + 1):
+    flown = 0.0
+    for _ in range(most):
+        flown += step
         momentum, velocity = momentum - step / 2 * gradient, velocity - step / 2 * acceleration
         position = position + step * velocity
         value, gradient = potential(position)
@@ -54,4 +56,4 @@ def transition(
         if duration is None and (position - start) @ momentum < 0:
             break
     acceptance = float(np.exp(min(-error, 0)))
-    return Move(position if random.random() < acceptance else start, acceptance, leaps * step)
+    return Move(position if random.random() < acceptance else start, acceptance, flown)

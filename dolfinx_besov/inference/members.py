@@ -36,9 +36,9 @@ class Member:
 
 def mixture_moments(members: Sequence[Member]) -> tuple[Array, Array]:
     """θ's mean and variance."""
-    mean = sum(member.theta_mean for member in members) / np.float64(len(members))
-    squares = sum(m.theta_variance + (m.theta_mean - mean) ** 2 for m in members)
-    return mean, squares / np.float64(len(members))
+    means = np.array([member.theta_mean for member in members])
+    within = np.mean([member.theta_variance for member in members], axis=0)
+    return means.mean(axis=0), within + means.var(axis=0)
 
 
 def from_correlated(

@@ -104,11 +104,11 @@ class Newton(Method[Fit]):
         change = proposal.mean - fit.mean
         bend = change @ fit.sketch.times(change, fit.noise)
         costs = self._cost(proposal, fit.mean), self._cost(proposal, proposal.mean)
-        gain = costs[0] - costs[1] - gradient @ change - bend / 2
+        gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
             mean, length = self._search(proposal, fit.mean, point, precision, costs, gain)
-        moved = length * np.sqrt((bend + precision.sites @ change**2) / change.size)
+        moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
         # A failed step may be the fault of an old sketch.
         drift = fit.drift + moved if length > 0.3 or fit.drift == 0 else np.inf
         result, cooling = self.cool(replace(proposal, mean=mean, drift=drift), precision, length)
@@ -156,7 +156,7 @@ class Newton(Method[Fit]):
             unsettled = np.sum(((sites - fit.sites) / (sites + fit.sites + 2 * fit.curvature)) ** 2)
             stretch = self.target.prior(fit.hyper).weights / self.target.prior(hyper).weights
             fit = replace(fit, sites=sites * stretch**2, hyper=hyper)
-            gain = descent / 2 + unsettled + learning
+            gain = float(descent / 2 + unsettled + learning)
             first_gain = first_gain or gain
             if gain < max(self.tolerance, 0.03 * first_gain):
                 break

@@ -67,7 +67,7 @@ class Bound:
     def _quadratic(self, x: Array) -> tuple[float, Array]:
         change = x - self._fit.mean
         pushed = self._fit.sketch.times(change, self._fit.noise)
-        return self._misfit + (self.gradient + pushed / 2) @ change, self.gradient + pushed
+        return self._misfit + float((self.gradient + pushed / 2) @ change), self.gradient + pushed
 
 
 @dataclass(frozen=True, eq=False)

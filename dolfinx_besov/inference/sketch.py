@@ -70,7 +70,8 @@ def sketch_jacobian(target: Target, point: Linearization, directions: Array | No
     if _nearly_complete(target, len(directions)):
         return _exact(target, point)
     products = target.products(point.vjp, np.vstack([directions, _probes(target, directions)]))
-    return Sketch(directions, *np.vsplit(products, [len(directions)]), fixed)
+    rows, probes = np.vsplit(products, [len(directions)])
+    return Sketch(directions, rows, probes, fixed)
 
 
 def extend(

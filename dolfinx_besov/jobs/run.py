@@ -62,8 +62,9 @@ def _write(result: Result, folder: Folder) -> None:
 
 def _protect_script(inversion: Inversion, folder: Folder, overwrite: bool) -> None:
     script = inversion.inputs.script
-    if script and not overwrite and (copy := folder.path / script.path.name).exists():
-        if not (folder.path / CHECKPOINT_FILE).exists() and read_text(copy) != script.text:
+    if script and not overwrite and not (folder.path / CHECKPOINT_FILE).exists():
+        copy = folder.path / script.path.name
+        if copy.exists() and read_text(copy) != script.text:
             raise InputError(
                 f"{copy} exists and differs. Choose another folder, or use --overwrite."
             )

@@ -73,5 +73,6 @@ class Supervisor:
             self.save()
         if stop:
             raise StoppedEarly(
-                f"Stopped early, with a checkpoint in {self._folder.path}. The same command resumes."
+                f"Stopped early, with a checkpoint in {self._folder.path}. The same command "
+                "resumes."
             )

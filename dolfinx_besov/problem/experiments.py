@@ -16,7 +16,7 @@ from dolfinx_besov.settings import BoundarySettings, ExperimentSettings, PdeSett
 def build_experiments(inputs: Inputs) -> dict[str, Experiment]:
     """The experiments by name. Where nothing names one, there is one, named ""."""
     pde = inputs.settings.pde
-    labels = column(inputs.wells, "experiment", "") if inputs.wells else []
+    labels = list(column(inputs.wells, "experiment", "")) if inputs.wells else []
     names = list(filter(None, dict.fromkeys([*labels, *pde.experiments]))) or [""]
     own = {name: pde.experiments.get(name, ExperimentSettings()) for name in names}
     boundaries, wells = _boundaries(pde, own), _wells(inputs, names)
@@ -47,7 +47,7 @@ def _boundaries(
 ) -> dict[str, dict[str, dict[str, Any]]]:
     """For each experiment and group, the condition's keys. They may differ only in values."""
     result: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in own}
-    named = dict.fromkeys(group for e in (pde, *own.values()) for group in e.boundary)
+    named = pde.boundary | {group: keys for e in own.values() for group, keys in e.boundary.items()}
     common = pde.boundary or {"all": BoundarySettings(value=0)}
     for group in common | named:
         for name, experiment in own.items():

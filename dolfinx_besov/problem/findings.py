@@ -26,11 +26,14 @@ def findings(inversion: Inversion) -> list[str]:
     memory = bytes_per_rank(inversion.settings, inversion.sizes)
     groups = ", ".join(mesh.groups) or "none"
     return [
-        f"Mesh: {len(mesh.cells):,} cells ({mesh.shape}), {len(mesh.points):,} vertices; groups: {groups}.",
-        f"Model: {inversion.forward.unknowns:,} unknowns, {len(inversion.forward.experiments)} experiment(s).",
+        f"Mesh: {len(mesh.cells):,} cells ({mesh.shape}), {len(mesh.points):,} "
+        f"vertices; groups: {groups}.",
+        f"Model: {inversion.forward.unknowns:,} unknowns, "
+        f"{len(inversion.forward.experiments)} experiment(s).",
         f"Observations: {data.is_fitted.sum():,} fitted, {(~data.is_fitted).sum():,} held out.",
         *column_lines(inversion),
-        f"Prior: {count} coefficients on levels -1 to {plan.max_level}; wavelet {wavelet or 'to be chosen'}.",
+        f"Prior: {count} coefficients on levels -1 to {plan.max_level}; wavelet "
+        f"{wavelet or 'to be chosen'}.",
         f"Estimated memory: {memory / 1e9:.1f} GB per rank.",
         _mesh_error_line(inversion),
         *theorem_lines(inversion, alpha, wavelet),
@@ -41,7 +44,8 @@ def column_lines(inversion: Inversion) -> list[str]:
     """Which columns of the user's tables are used, and which readings were moved."""
     data, mesh = inversion.observations, inversion.inputs.mesh
     lines = [
-        f"Columns of the {title}: used {', '.join(table.used)}; ignored {', '.join(table.ignored) or 'none'}."
+        f"Columns of the {title}: used {', '.join(table.used)}; ignored "
+        f"{', '.join(table.ignored) or 'none'}."
         for title, table in (("observations", data.table), ("wells", inversion.inputs.wells))
         if table
     ]
@@ -50,7 +54,8 @@ def column_lines(inversion: Inversion) -> list[str]:
     )
     if moved := np.sum(gaps > 1e-9 * np.ptp(mesh.points, axis=0).max()):
         lines.append(
-            f"{moved} sensor(s) just outside the mesh were moved onto it, by at most {gaps.max():.3g}."
+            f"{moved} sensor(s) just outside the mesh were moved onto it, by at most "
+            f"{gaps.max():.3g}."
         )
     return lines
 
@@ -85,9 +90,15 @@ def _mesh_error_line(inversion: Inversion) -> str:
         )
     rows, error = data.is_fitted & ~data.is_core, mesh_error(inversion)
     size = np.sqrt(np.mean(error**2))
-    line = f"Mesh error at the sensors, from one finer solve: {size:.2g} RMS, {np.abs(error).max():.2g} at most"
+    line = (
+        f"Mesh error at the sensors, from one finer solve: {size:.2g} RMS, "
+        f"{np.abs(error).max():.2g} at most"
+    )
     if inversion.hyperprior.noise and not data.has_sigma:
-        return f"{line}. The noise will be learned; refine the mesh if your instruments' is below {3 * size:.2g}."
+        return (
+            f"{line}. The noise will be learned; refine the mesh if your instruments' is "
+            f"below {3 * size:.2g}."
+        )
     ratio = np.sqrt(np.mean((error / data.sigma[rows]) ** 2)) / inversion.first_guess.noise
     advice = (
         "That is small enough"

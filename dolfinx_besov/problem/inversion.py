@@ -52,7 +52,9 @@ class Inversion:
             noise = 1.0 if self.observations.has_sigma or not self.likelihood.scaled else "learn"
         typical = _typical_noise(self.observations) if noise == "learn" else None
         self.hyperprior = replace(self.plan.hyperprior, noise=typical)
-        self.first_guess = Hyperparameters(typical or noise, self.plan.scale, self.plan.alpha)
+        self.first_guess = Hyperparameters(
+            float(typical or noise), self.plan.scale, self.plan.alpha
+        )
 
     @cached_property
     def fingerprint(self) -> str:

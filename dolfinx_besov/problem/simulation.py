@@ -79,7 +79,7 @@ def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
 def simulate_readings(
     forward: Forward, theta: Field, table: Table, noise: float, seed: int
 ) -> pd.DataFrame:
-    """The table with a `value` column. `noise` multiplies its `sigma`, if it has one. Collective."""
+    """The table with a `value` column. `noise` multiplies any `sigma` in it. Collective."""
     with shared_errors(forward.team.world):
         sites = find_sites(table, forward.inputs, list(forward.experiments))
         cores = reads_coefficient(table)

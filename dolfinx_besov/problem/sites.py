@@ -46,7 +46,11 @@ class Sites:
     def field_probes(self, mesh: Mesh, degree: int) -> Probes:
         zero = np.zeros_like(self.cells)
         return Probes(
-            self.cells, shape_values(mesh.shape, degree, self.reference), zero, zero, 0.0 * zero
+            self.cells,
+            shape_values(mesh.shape, degree, self.reference),
+            zero,
+            zero,
+            np.zeros(zero.size),
         )
 
 

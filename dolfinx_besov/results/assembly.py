@@ -145,7 +145,7 @@ def _field_dataset(inversion: Inversion, outcome: Outcome, posterior: Posterior)
     return xr.Dataset(
         {name: ("site", values) for name, values in columns.items()}
         | {
-            "prior_draws": (("prior_draw", "site"), np.float32(from_prior)),
+            "prior_draws": (("prior_draw", "site"), np.array(from_prior, np.float32)),
             "posterior_draws": (("posterior_draw", "site"), np.float32(shown.T)),
         },
         coords={axis: ("site", values) for axis, values in zip("xyz", points.T, strict=False)},

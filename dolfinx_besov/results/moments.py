@@ -27,7 +27,7 @@ def reading_moments(
     def by_solving(number: int) -> Array:
         most = _MOST_SOLVED_DRAWS if with_variance else _MOST_SOLVED_DRAWS // 2
         draws = posterior.chain(number)[1][:: max(chains * count // most, 1)]
-        mean, squares = 0.0, 0.0
+        mean = squares = np.zeros(1)
         for seen, draw in enumerate(draws, start=1):
             change = maps[posterior.bases[number]](draw) - mean
             mean, squares = mean + change / seen, squares + change**2 * (seen - 1) / seen

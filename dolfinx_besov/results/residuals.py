@@ -46,20 +46,22 @@ def residual_table(
 
     if states.any():
         readings = forward.state(forward.probes(data.sites[states]))
-        value, offset_variance = data.value[states], 0.0
+        value, offset_variance = data.value[states], np.zeros(1)
         if inversion.settings.data.offsets == "experiment":
             label, own = data.label[states], data.is_fitted[states]
-            # An experiment that is wholly held out has no fitted offset, so it is centred on itself.
+            # An experiment that is wholly held out has no offset, so it is centred on itself.
             deciding = own | (np.bincount(label, own) == 0)[label]
             centring = _LessOffsets(label, deciding / noise_sd[states] ** 2)
             readings, value = Chain(readings, centring), centring(value)
             offset_variance = np.where(deciding, -1, 1) / centring.totals
-        mean, spread = reading_moments(posterior, forward, readings, held_out[states].any())
+        mean, spread = reading_moments(posterior, forward, readings, bool(held_out[states].any()))
         residual[states], variance[states] = value - mean, spread + offset_variance
         fitted[states] = data.value[states] - residual[states]
     if cores.any():
         readings = forward.log_coefficient(data.sites[cores])
-        mean, variance[cores] = reading_moments(posterior, forward, readings, held_out[cores].any())
+        mean, variance[cores] = reading_moments(
+            posterior, forward, readings, bool(held_out[cores].any())
+        )
         fitted[cores], residual[cores] = np.exp(mean), np.log(data.value[cores]) - mean
 
     predictive_sd = np.where(held_out, np.sqrt(np.abs(variance + noise_sd**2)), np.nan)
