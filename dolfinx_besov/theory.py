@@ -1,7 +1,7 @@
 """The paper's rates and the hypotheses under which it proves them."""
 
 from dataclasses import dataclass
-from math import ceil, floor, log2
+from math import ceil, floor, log, log2
 
 # How many derivatives each forward map gains: κ.
 SMOOTHING = {"direct": 0, "darcy": 1, "schroedinger": 2, "subdiffusion": 2}
@@ -29,15 +29,21 @@ class Rates:
 
     @property
     def coefficient_slope(self) -> float | None:
-        """The best exponent that a theorem gives for the coefficient's L² error, if any."""
-        s = self.alpha + self.dimension / 2 - 2 * self.dimension / self.p
-        if self.kind == "darcy":
-            admissible = s > 2 + self.dimension / 2
-            return self.prediction_slope * (s - 1) / (s + 1) if admissible else None
-        if self.kind == "subdiffusion":
+        """The exponent that the theorems approach for the coefficient's L² error, if any."""
+        kind, p, dimension = self.kind, self.p, self.dimension
+        if self.alpha <= least_alpha(kind, p, dimension) or not _admits(kind, p):
+            return None
+        s = self.alpha + dimension / 2 - 2 * dimension / p
+        if kind == "darcy":
+            return self.prediction_slope * (s - 1) / (s + 1)
+        if kind == "subdiffusion":
             whole = ceil(s) - 1
-            return self.prediction_slope * whole / (whole + 2) if whole > 0 else None
+            return self.prediction_slope * whole / (whole + 2) if dimension == 1 else None
         return -self.alpha / self._denominator
+
+    def risk_bound(self, count: int) -> float:
+        """ε_N² log N, which bounds R(Q) up to a constant."""
+        return count ** (2 * self.prediction_slope) * log(count)
 
     def scale(self, count: int) -> float:
         """ρ = N^(−d/(pD))."""
@@ -46,6 +52,11 @@ class Rates:
     def truncation(self, count: int) -> int:
         """J = ⌈log₂ N / D⌉."""
         return ceil(log2(count) / self._denominator)
+
+
+def _admits(kind: str, p: float) -> bool:
+    """Whether the equation's theorem is stated for this p."""
+    return kind == "direct" or (p == 2 if kind == "schroedinger" else p <= 2)
 
 
 def least_alpha(kind: str, p: float, dimension: int) -> float:
@@ -107,41 +118,21 @@ def coverage(setup: Setup) -> list[str]:
             "3.1 and 3.2."
         ]
     theorem = {
-        "direct": "Theorem 3.5" if p <= 2 else "Theorem 3.9",
+        "direct": "Theorem 3.9" if _truncates(setup) else "Theorem 3.5",
         "darcy": "Theorem 4.1",
         "schroedinger": "Remark 4.2",
         "subdiffusion": "Theorem 4.3",
     }[kind]
-    bound = least_alpha(kind, p, dimension)
-    link = "a softplus link with lower > 0" if kind == "darcy" else "the logistic link"
-    boundary = "zero" if kind == "darcy" else "positive"
-    hypotheses = {
-        'scale = "theory"': setup.rescaled,
-        'method = "meanfield" with shifts = 1': setup.paper_estimator,
-        "p at most 2": p <= 2 or kind in ("direct", "schroedinger"),
-        "p = 2": p == 2 or kind != "schroedinger",
-        "q at least p": isinstance(setup.q, str) or setup.q >= p,
-        f"alpha above {bound:g}": alpha is not None and alpha > bound,
-        f"a wavelet more regular than alpha, such as {regular_wavelet(max(alpha or 0, bound))}": (
-            alpha is not None and regularity(setup.wavelet or "haar") >= alpha
-        ),
-        link: setup.bounded_link or kind == "direct",
-        "one dimension and an order below 1": kind != "subdiffusion"
-        or (dimension == 1 and setup.order != 1),
-        f"one experiment with {boundary} boundary values, and no wells or offsets": setup.classical,
-        "a region whose taper ends inside the mesh": setup.cut_off,
-    }
     lines = []
-    if failed := [text for text, holds in hypotheses.items() if not holds]:
+    if failed := [text for text, holds in _hypotheses(setup).items() if not holds]:
         lines += [f"{theorem} does not cover this set-up, which is usual in practice. It needs:"]
         lines += [f"  - {text}" for text in failed]
     elif alpha is not None:
-        rates = Rates(kind, p, alpha, dimension)
-        late = " and a late enough time" * (kind == "subdiffusion")
+        slope = Rates(kind, p, alpha, dimension).prediction_slope
         lines += [
-            f"{theorem} covers this set-up, given a smooth domain, smooth sources, uniform random "
-            f"sensors{late}, and a truth in B^{alpha:g}_{p:g},{p:g} supported in K.",
-            f"The state's error then falls like N^{rates.prediction_slope:.3f}, up to a logarithm.",
+            f"{theorem} covers this set-up, given {', '.join(_assumptions(setup))}, "
+            f"and a truth in B^{alpha:g}_{p:g},{p:g} supported in K.",
+            f"The state's error then falls like N^{slope:.3f}, up to a logarithm.",
         ]
     if alpha is not None and alpha <= dimension / p:
         lines += [
@@ -149,3 +140,47 @@ def coverage(setup: Setup) -> list[str]:
             "so the prior depends on max_level and has no limit as that grows."
         ]
     return lines
+
+
+def _truncates(setup: Setup) -> bool:
+    """Whether the result that applies rests on Theorem 3.9, for the truncated prior."""
+    beyond_rescaled = setup.p > 2 or (setup.p == 2 and setup.q not in (2, "free"))
+    return setup.kind == "schroedinger" or (setup.kind == "direct" and beyond_rescaled)
+
+
+def _hypotheses(setup: Setup) -> dict[str, bool]:
+    """Those that the settings decide, each with whether it holds."""
+    kind, p, q, alpha = setup.kind, setup.p, setup.q, setup.alpha or 0
+    bound = least_alpha(kind, p, setup.dimension)
+    wavelet = regular_wavelet(alpha if alpha > bound else default_alpha(kind, p, setup.dimension))
+    most = len(_ORDERS_BY_REGULARITY)
+    link = "a softplus link with lower > 0" if kind == "darcy" else "the logistic link"
+    boundary = "zero" if kind == "darcy" else "positive"
+    conditions = f" with {boundary} boundary values" * (kind != "direct")
+    return {
+        'scale = "theory"': setup.rescaled,
+        'method = "meanfield" with shifts = 1': setup.paper_estimator,
+        "p = 2" if kind == "schroedinger" else "p at most 2": _admits(kind, p),
+        "q at least p": isinstance(q, str) or q >= p or not _truncates(setup),
+        'q = p, or q = "free"': q in (p, "free") or _truncates(setup),
+        f"alpha above {bound:g}": alpha > bound,
+        f"a wavelet more regular than alpha, such as {wavelet}": alpha > most
+        or (setup.alpha is not None and regularity(setup.wavelet or "haar") >= alpha),
+        f"a wavelet more regular than alpha, which is known only up to {most}": alpha <= most,
+        link: setup.bounded_link or kind == "direct",
+        "one dimension and an order below 1": kind != "subdiffusion"
+        or (setup.dimension == 1 and setup.order != 1),
+        f"one experiment{conditions}, and no wells or offsets": setup.classical,
+        "a region whose taper ends inside the mesh": setup.cut_off,
+    }
+
+
+def _assumptions(setup: Setup) -> list[str]:
+    """The hypotheses that are left to the user."""
+    applies = {
+        "a smooth domain, smooth sources": setup.kind != "direct",
+        "a positive source and initial state, a late enough time": setup.kind == "subdiffusion",
+        "uniform random sensors, known noise": True,
+        "a max_level that grows like log2(N) / (2 alpha + 2 kappa + d)": _truncates(setup),
+    }
+    return [text for text, needed in applies.items() if needed]
