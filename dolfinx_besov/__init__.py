@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dolfinx_besov.checks import adjoint_error, taylor_order
     from dolfinx_besov.errors import InputError, SolverError, StoppedEarly
     from dolfinx_besov.geometry.mesh import Mesh
+    from dolfinx_besov.rates.study import study_rates
     from dolfinx_besov.result import Result, load
     from dolfinx_besov.templates import write_example
 
@@ -20,12 +21,13 @@ __all__ = [
     "StoppedEarly",
     "adjoint_error",
     "load",
+    "study_rates",
     "taylor_order",
     "write_example",
 ]
 
 # Lightest first. A name is imported when it is first used, so that `--help` answers at once.
-_MODULES = ("errors", "checks", "geometry.mesh", "result", "api", "templates")
+_MODULES = ("errors", "checks", "geometry.mesh", "result", "api", "rates.study", "templates")
 
 
 def __getattr__(name: str) -> Any:

@@ -136,6 +136,31 @@ def report(folder: ResultFolder) -> None:
             print(f"Wrote {folder / 'report.html'}.")
 
 
+@app.command()
+def rates(
+    problem: ProblemFile,
+    theta: Annotated[str, typer.Option(help="The truth, as for simulate.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder for tables and plot.")],
+    sizes: Annotated[
+        str, typer.Option(metavar="N,N,...", help="The numbers of readings.")
+    ] = "1e3,1e4,1e5,1e6",
+    repeats: Annotated[int, typer.Option(help="The number of data sets of each size.")] = 10,
+    noise: Annotated[float, typer.Option(help="The noise's standard deviation.")] = 1.0,
+    overrides: Overrides = None,
+) -> None:
+    """Measure how fast the error falls with the number of readings."""
+    with mpi_job() as leads:
+        try:
+            counts = [float(size) for size in sizes.replace(",", " ").split()]
+        except ValueError:
+            raise besov.InputError(f"--sizes {sizes} should be like 1000,1e4,1e5.") from None
+        loaded = besov.Problem.from_file(problem, overrides or ())
+        study = besov.study_rates(loaded, theta, counts, repeats, noise, output)
+        if leads:
+            print(f"{study}\nThe tables and rates.png are in {output}.", flush=True)
+    sys.exit(0 if study.converged else besov.SolverError.exit_status)
+
+
 def _write(table: "pd.DataFrame", path: Path) -> None:
     from mpi4py import MPI
 
