@@ -3,8 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack
+from scipy.linalg import blas, lapack
 
+from dolfinx_besov.errors import SolverError
 from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.inference.sketch import Sketch
 from dolfinx_besov.maps import Array
@@ -27,14 +28,19 @@ class Precision:
         self._root = np.sqrt(sketch.row_precisions(noise))
 
         def gram(piece: slice) -> Array:
-            columns = self._rows[:, piece] / np.sqrt(self.diagonal[piece])
+            columns = self._rows[:, piece] * self.diagonal[piece] ** -0.5
             return columns @ columns.T
 
-        core = np.eye(sketch.rank) + ensemble.sum(gram, self._pieces) * np.outer(
-            self._root, self._root
-        )
-        lower = cholesky(core, lower=True, check_finite=False)
-        self.inverse_factor = lapack.dtrtri(lower, lower=True)[0] if sketch.rank else lower
+        core = ensemble.sum(gram, self._pieces)
+        core *= self._root
+        core *= self._root[:, None]
+        core.flat[:: sketch.rank + 1] += 1
+        self.inverse_factor = core
+        if sketch.rank:
+            lower, failed = lapack.dpotrf(core.T, lower=True, overwrite_a=True)
+            if failed:
+                raise SolverError("The data are too precise for double precision. Raise the noise.")
+            self.inverse_factor = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
         self._whitening = np.asfortranarray(self.inverse_factor * self._root)
 
     def solve(self, vector: Array) -> Array:

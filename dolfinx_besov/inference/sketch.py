@@ -101,7 +101,9 @@ def extend(
 def _probes(target: Target, directions: Array) -> Array:
     rank, size = directions.shape
     count = PROBES * (1 + rank // 512)
-    signs = keyed_random(target.seed, "probes", rank).choice([-1.0, 1.0], (count, size))
+    signs = 1.0 - 2 * keyed_random(target.seed, "probes", rank).integers(
+        2, size=(count, size), dtype=bool
+    )
     return signs - (signs @ directions.T) @ directions
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from dolfinx_besov.maps import Array, Indices, LinearMap
 from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.filters import DIGITS, refinement, scaling_values, translates
-from dolfinx_besov.wavelets.tensor import GridOperator, PointOperator
+from dolfinx_besov.wavelets.tensor import GridOperator, at_points
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Projection(LinearMap):
             scaling_values(basis.wavelet, basis.max_level + 1, kept, values)
             for kept, (values, _) in zip(ranges[-1], distinct, strict=True)
         ]
-        self._evaluation = PointOperator(self._finest, self._rows)
+        self._evaluation = at_points(self._finest, self._rows)
 
     def apply(self, block: Array) -> Array:
         coarse = None
@@ -96,7 +96,7 @@ class Projection(LinearMap):
         scaling = self._finest
         for level in reversed(self._levels):
             values = [left @ right for left, right in zip(scaling, level.matrices, strict=True)]
-            squares = PointOperator([matrix.power(2) for matrix in values], self._rows)
+            squares = at_points([matrix.power(2) for matrix in values], self._rows)
             total += squares.apply(level.spread(variances[:, None]))[:, 0]
             scaling = [matrix[:, half] for matrix, half in zip(values, level.corner, strict=True)]
         if self._cutoff is not None:

@@ -15,20 +15,20 @@ from dolfinx_besov.maps import Array, Indices
 
 type Rows = tuple[Indices, Indices, Array]
 
-# The grid through a structured mesh's points is a small multiple of their number.
+# On a structured mesh, the lines through the points hold a small multiple of their number.
 _GRID_OVERHEAD = 8
 
 
 class GridOperator:
-    """The Kronecker product of one matrix per axis."""
+    """The Kronecker product of one matrix per axis, from `first_axis` on."""
 
-    def __init__(self, matrices: Sequence[sparse.csr_array]) -> None:
+    def __init__(self, matrices: Sequence[sparse.csr_array], first_axis: int = 0) -> None:
         self.shape_out = tuple(matrix.shape[0] for matrix in matrices)
         self.shape_in = tuple(matrix.shape[1] for matrix in matrices)
-        self._forward = [(axis, _rows(matrix)) for axis, matrix in enumerate(matrices)]
-        self._backward = [(axis, _rows(matrix.T)) for axis, matrix in enumerate(matrices)]
+        numbered = list(enumerate(matrices, first_axis))
         # The first axis has the longest inner loops, so it takes the largest array.
-        self._forward.reverse()
+        self._forward = [(axis, _rows(matrix)) for axis, matrix in reversed(numbered)]
+        self._backward = [(axis, _rows(matrix.T)) for axis, matrix in numbered]
 
     def apply(self, array: Array) -> Array:
         return _sweep(self._forward, array)
@@ -37,40 +37,53 @@ class GridOperator:
         return _sweep(self._backward, array)
 
 
-class PointOperator:
-    """Some rows of a Kronecker product: point i takes row `rows[axis][i]` of each matrix."""
+class _OnLines:
+    """For points on few lines along the first axis: onto those lines, and then along them."""
 
     def __init__(self, matrices: Sequence[sparse.csr_array], rows: Sequence[Indices]) -> None:
-        self._grid = GridOperator(matrices)
-        self._on_grid = prod(self._grid.shape_out) <= _GRID_OVERHEAD * rows[0].size
-        if self._on_grid:
-            flat = np.ravel_multi_index(tuple(rows), self._grid.shape_out)
-            shape = (flat.size, prod(self._grid.shape_out))
-            pick = sparse.csr_array((np.ones(flat.size), flat, np.arange(flat.size + 1)), shape)
-            self._pick = GridOperator([pick])
-        else:
-            missing = 3 - len(matrices)
-            self._padded_shape = self._grid.shape_in + (1,) * missing
-            self._axes = tuple(map(_rows, [*matrices, *[sparse.eye_array(1)] * missing]))
-            self._points = np.column_stack([*rows, *[np.zeros_like(rows[0])] * missing])
+        self._across = GridOperator(matrices[1:], first_axis=1)
+        self._lines_shape = (matrices[0].shape[1], *self._across.shape_out)
+        along = matrices[0][rows[0]].tocoo()
+        places = (along.col, *(axis[along.row] for axis in rows[1:]))
+        entries = along.data, (along.row, np.ravel_multi_index(places, self._lines_shape))
+        self._along = GridOperator(
+            [sparse.csr_array(entries, (rows[0].size, prod(self._lines_shape)))]
+        )
 
     def apply(self, array: Array) -> Array:
-        columns = array.shape[-1]
-        if self._on_grid:
-            return self._pick.apply(self._grid.apply(array).reshape(-1, columns))
-        block = np.zeros((len(self._points), columns))
-        grid = np.ascontiguousarray(array).reshape(*self._padded_shape, columns)
+        return self._along.apply(self._across.apply(array).reshape(-1, array.shape[-1]))
+
+    def transpose(self, block: Array) -> Array:
+        return self._across.transpose(self._along.transpose(block).reshape(*self._lines_shape, -1))
+
+
+class _Scattered:
+    def __init__(self, matrices: Sequence[sparse.csr_array], rows: Sequence[Indices]) -> None:
+        missing = 3 - len(matrices)
+        self._shape = tuple(matrix.shape[1] for matrix in matrices)
+        self._padded_shape = self._shape + (1,) * missing
+        self._axes = tuple(map(_rows, [*matrices, *[sparse.eye_array(1)] * missing]))
+        self._points = np.column_stack([*rows, *[np.zeros_like(rows[0])] * missing])
+
+    def apply(self, array: Array) -> Array:
+        block = np.zeros((len(self._points), array.shape[-1]))
+        grid = np.ascontiguousarray(array).reshape(*self._padded_shape, -1)
         _scattered(*self._axes, self._points, grid, block, False)
         return block
 
     def transpose(self, block: Array) -> Array:
-        columns = block.shape[-1]
-        if self._on_grid:
-            spread = self._pick.transpose(block)
-            return self._grid.transpose(spread.reshape(*self._grid.shape_out, columns))
-        grid = np.zeros((*self._padded_shape, columns))
+        grid = np.zeros((*self._padded_shape, block.shape[1]))
         _scattered(*self._axes, self._points, grid, np.ascontiguousarray(block), True)
-        return grid.reshape(*self._grid.shape_in, columns)
+        return grid.reshape(*self._shape, -1)
+
+
+def at_points(
+    matrices: Sequence[sparse.csr_array], rows: Sequence[Indices]
+) -> _OnLines | _Scattered:
+    """Some rows of a Kronecker product: point i takes row `rows[axis][i]` of each matrix."""
+    on_lines = matrices[0].shape[1] * prod(matrix.shape[0] for matrix in matrices[1:])
+    structured = len(matrices) == 1 or on_lines <= _GRID_OVERHEAD * rows[0].size
+    return (_OnLines if structured else _Scattered)(matrices, rows)
 
 
 def _rows(matrix: sparse.sparray) -> Rows:

@@ -4,6 +4,8 @@ No density does better against a quadratic misfit. These are also the tilted den
 expectation propagation.
 """
 
+from functools import cache
+
 import numba
 import numpy as np
 
@@ -11,9 +13,6 @@ from dolfinx_besov.inference.families.base import Factors, PairSampler, SampledF
 from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.exponential import log_normalizer
 
-# Gauss–Legendre on [0, 1] after t ↦ t², which crowds the nodes towards the prior's kink.
-_ROOTS, _ROOT_WEIGHTS = np.polynomial.legendre.leggauss(24)
-_NODES, _WEIGHTS = (_ROOTS + 1) ** 2 / 4, _ROOT_WEIGHTS * (_ROOTS + 1) / 2
 _SAMPLING_CELLS = 256
 
 
@@ -24,7 +23,7 @@ class Free(SampledFamily):
             return Factors(cost, mean, np.ones_like(mean), 1 / (1 + curvature))
         size = np.abs(mean)
         log_mass, slope, stiffness, variance = _tilt(
-            p, size, curvature, *_reach(p, size, curvature)
+            p, size, curvature, *_reach(p, size, curvature), _rule(p)
         )
         return Factors(log_normalizer(p) - log_mass, np.sign(mean) * slope, stiffness, variance)
 
@@ -53,29 +52,49 @@ class Free(SampledFamily):
 def _reach(p: float, size: Array, curvature: Array) -> tuple[Array, Array]:
     """An interval that holds all but about 1e-9 of the factor with the mean `size` ≥ 0."""
     prior_reach = (22 * p) ** (1 / p)
-    bend = np.clip(p - 1, 1 / (1 + size), 1) * (1 + size) ** (p - 2)
-    radius = 1 / np.sqrt(np.maximum(curvature / 6.5**2, bend / prior_reach**2))
-    return np.maximum(size - radius, -prior_reach), size + radius
+    if p < 2:
+        radius = (
+            prior_reach * (1 + size) ** (1 - p / 2) / np.sqrt(np.maximum(p - 1, 1 / (1 + size)))
+        )
+    else:
+        radius = 6.6 / np.sqrt(np.maximum(size ** (p - 2), 1))
+    radius /= np.maximum(radius * np.sqrt(curvature) / 6.5, 1)
+    above = radius if p < 2 else np.minimum(radius, prior_reach)
+    return np.maximum(size - radius, -prior_reach), size + above
 
 
-@numba.njit("f8[:, ::1](f8, f8[::1], f8[::1], f8[::1], f8[::1])", cache=True, error_model="numpy")
-def _tilt(p: float, mean: Array, curvature: Array, lower: Array, upper: Array) -> Array:
+@cache
+def _rule(p: float) -> Array:
+    """Gauss–Legendre on [0, 1] after t ↦ t², which crowds the nodes towards the prior's kink."""
+    roots, weights = np.polynomial.legendre.leggauss(24 if p == 1 else 26 + int(4 * p))
+    return np.array([(roots + 1) ** 2 / 4, weights * (roots + 1) / 2])
+
+
+@numba.njit(
+    "f8[:, ::1](f8, f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])",
+    cache=True,
+    error_model="numpy",
+)
+def _tilt(
+    p: float, mean: Array, curvature: Array, lower: Array, upper: Array, rule: Array
+) -> Array:
     """The log mass, φ′, φ″ and variance, after Newton's method has found the tilt φ′."""
+    nodes, weights = rule[0], rule[1]
     result = np.empty((4, mean.size))
-    offset, force, mass = np.empty((3, 2 * _NODES.size))
+    offset, force, mass = np.empty((3, 2 * nodes.size))
     for i in range(mean.size):
         m, c, start = mean[i], curvature[i], max(lower[i], 0.0)
-        count = _NODES.size * (2 if lower[i] < 0 else 1)
+        count = nodes.size * (2 if lower[i] < 0 else 1)
         slope = m * (m * m + 1 / (1 + c)) ** (p / 2 - 1)
         log_mass = -(m**p) / p
         for j in range(count):
-            node = j % _NODES.size
+            node = j % nodes.size
             length = upper[i] - start if j == node else lower[i]
-            x = start + length * _NODES[node]
+            x = start + length * nodes[node]
             offset[j] = x - m
             force[j] = np.sign(x) if p == 1 else np.sign(x) * abs(x) ** (p - 1)
             exponent = (slope - c * offset[j] / 2) * offset[j] - force[j] * x / p - log_mass
-            mass[j] = abs(length) * _WEIGHTS[node] * np.exp(exponent)
+            mass[j] = abs(length) * weights[node] * np.exp(exponent)
         for _ in range(100):
             total = first = second = pull = work = 0.0
             for j in range(count):
