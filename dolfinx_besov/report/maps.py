@@ -1,0 +1,194 @@
+"""Fields as pictures: lines in 1-D, maps in 2-D and slices in 3-D."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.image import AxesImage
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from dolfinx_besov.maps import Array
+from dolfinx_besov.report.raster import Raster
+from dolfinx_besov.report.scene import Scene
+from dolfinx_besov.report.sheet import (
+    BLUE,
+    COLOURS,
+    GREY,
+    WIDTH,
+    Sheet,
+    add_legend,
+    dress,
+    entitle,
+    new_sheet,
+    tick,
+)
+
+# In inches: the room around a map for its axes, its title and its colour bar.
+_LEFT, _ABOVE, _BELOW, _BAR, _TALLEST = 0.55, 0.35, 0.55, 0.85, 4.2
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A field to show.
+
+    Attributes:
+        values: One field, or for draws several as rows.
+        logarithmic: Whether a wide range of positive values takes a logarithmic scale.
+        band: The ends of an interval, which is drawn in 1-D.
+    """
+
+    title: str
+    values: Array
+    colours: str = "viridis"
+    logarithmic: bool = False
+    band: tuple[Array, Array] | None = None
+
+
+def draw_layers(scene: Scene, layers: list[Layer]) -> Sheet:
+    """Layers side by side, or in 3-D one row of slices for each."""
+    dimension = scene.mesh.dimension
+    if dimension == 3:
+        height = _row_height(scene.rasters, WIDTH, _LEFT) + _ABOVE + _BELOW + 0.22
+        sheet = new_sheet(height * len(layers) + 0.25)
+        for row, layer in enumerate(layers):
+            _slices(sheet, scene, layer, row * height)
+    else:
+        width = WIDTH / 2
+        height = _row_height(scene.rasters, width, _LEFT) if dimension == 2 else 2.4
+        sheet = new_sheet(height + _ABOVE + _BELOW + 0.25, width * len(layers))
+        for column, layer in enumerate(layers):
+            if dimension == 1:
+                axes = sheet.panel(column * width + 0.7, _ABOVE, width - 0.9, height)
+                _lines(axes, scene, layer)
+                scene.mark(axes)
+            else:
+                (axes,) = _map_row(sheet, scene, layer, scene.rasters, column * width, 0, width)
+                _coordinates(axes, scene.rasters[0], layer.title)
+                scene.mark(axes, scene.rasters[0], named=True)
+    entries = {line.get_label(): line for line in sheet.axes[0].lines}
+    handles = [entries[marks.kind] for marks in scene.marks]
+    add_legend(sheet, handles=handles, loc="lower center", ncols=4, borderaxespad=0)
+    return sheet
+
+
+def draws_height(scene: Scene, count: int) -> float:
+    """The inches that `add_draws` takes."""
+    if scene.mesh.dimension == 1:
+        return 2 + _ABOVE + _BELOW
+    return _row_height(scene.rasters[:1] * count, WIDTH, 0.12) + _ABOVE + 0.15
+
+
+def add_draws(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
+    """A row of draws on one colour scale. In 3-D it shows their horizontal slices."""
+    if scene.mesh.dimension == 1:
+        _lines(sheet.panel(0.7, top + _ABOVE, WIDTH - 0.9, 2), scene, layer)
+        return
+    rasters = scene.rasters[:1] * len(layer.values)
+    row = _map_row(sheet, scene, layer, rasters, 0, top, WIDTH, 0.12)
+    for axes in row:
+        axes.set_axis_off()
+    entitle(row[0], layer.title + (f", at {_plane(rasters[0])}" if rasters[0].normal else ""))
+
+
+def logarithmic_ticks(axis: Axis, low: float, high: float) -> None:
+    multiples = (1, 2, 5) if high < 300 * low else (1,)
+    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    axis.set_major_formatter(lambda value, _: tick(value))
+    axis.set_minor_locator(NullLocator())
+
+
+def _slices(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
+    row = _map_row(sheet, scene, layer, scene.rasters, 0, top + 0.22, WIDTH)
+    for axes, raster in zip(row, scene.rasters, strict=True):
+        _coordinates(axes, raster, _plane(raster))
+        scene.mark(axes, raster)
+    place = _LEFT / WIDTH, 1 - (top + 0.22) / sheet.get_figheight()
+    sheet.text(*place, layer.title, fontsize=10.5, weight="bold")
+
+
+def _plane(raster: Raster) -> str:
+    assert raster.normal is not None
+    return f"{'xyz'[raster.normal]} = {tick(float(f'{raster.box[:, raster.normal].mean():.7g}'))}"
+
+
+def _row_height(rasters: list[Raster], width: float, gap: float) -> float:
+    """The height at which maps fill a width, each after a gap, and leave room for a colour bar."""
+    return min((width - _BAR - gap * len(rasters)) / sum(1 / r.aspect for r in rasters), _TALLEST)
+
+
+def _map_row(
+    sheet: Sheet,
+    scene: Scene,
+    layer: Layer,
+    rasters: list[Raster],
+    left: float,
+    top: float,
+    width: float,
+    gap: float = _LEFT,
+) -> list[Axes]:
+    fields = np.broadcast_to(layer.values, (len(rasters), layer.values.shape[-1]))
+    images = [r.image(field, scene.on_cells) for r, field in zip(rasters, fields, strict=True)]
+    norm = _scale(np.concatenate(images, axis=None), layer.logarithmic)
+    height, row = _row_height(rasters, width, gap), []
+    for raster, image in zip(rasters, images, strict=True):
+        axes = sheet.panel(left + gap, top + _ABOVE, height / raster.aspect, height)
+        left += gap + height / raster.aspect
+        (x0, y0), (x1, y1) = raster.box[:, raster.axes]
+        options: dict = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+        shown = axes.imshow(image, layer.colours, norm, extent=(x0, x1, y0, y1), **options)
+        row.append(axes)
+    _colour_bar(sheet.panel(left + 0.1, top + _ABOVE, 0.12, height), shown)
+    return row
+
+
+def _scale(values: Array, logarithmic: bool) -> Normalize:
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    if logarithmic and 0 < 5 * low < high:
+        return LogNorm(low, high)
+    # Round-off in a constant field must not fill the scale.
+    slack = 0.05 * (abs(high) or 1) if high - low <= 1e-9 * abs(high) else 0
+    return Normalize(low - slack, high + slack)
+
+
+def _colour_bar(axes: Axes, image: AxesImage) -> None:
+    bar = axes.figure.colorbar(image, cax=axes)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(labelsize=8.5, length=3, color=GREY)
+    if isinstance(image.norm, LogNorm):
+        logarithmic_ticks(axes.yaxis, *image.get_clim())
+    else:
+        bar.locator = MaxNLocator(5, steps=[1, 2, 5, 10])
+        axes.yaxis.set_major_formatter(lambda value, _: tick(value))
+
+
+def _coordinates(axes: Axes, raster: Raster, title: str) -> None:
+    dress(axes, title, *("xyz"[axis] for axis in raster.axes))
+    upright_ticks(axes)
+
+
+def upright_ticks(axes: Axes) -> None:
+    """Northings run along their axis, as on a printed map, and are as many as have room."""
+    inches = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    for axis, length in zip((axes.xaxis, axes.yaxis), inches, strict=True):
+        digits = len(f"{np.abs(axis.get_view_interval()).max():.0f}")
+        bins = np.clip(int(length / max(0.11 * digits, 0.45)), 1, 5)
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=1))
+    for label in axes.get_yticklabels():
+        label.set(rotation=90, va="center")
+
+
+def _lines(axes: Axes, scene: Scene, layer: Layer) -> None:
+    dress(axes, layer.title, "x")
+    for values, colour in zip(np.atleast_2d(layer.values), COLOURS, strict=False):
+        axes.plot(*scene.profile(values), color=colour, lw=1.4)
+    if layer.band:
+        (along, low), (_, high) = map(scene.profile, layer.band)
+        axes.fill_between(along, low, high, color=BLUE, alpha=0.2, lw=0)
+    if isinstance(_scale(layer.values, layer.logarithmic), LogNorm):
+        axes.set_yscale("log")
+        logarithmic_ticks(axes.yaxis, *axes.get_ylim())
+    axes.set_xlim(*scene.box[:, 0])
+    axes.margins(y=0.12)

@@ -1,0 +1,96 @@
+"""Figures laid out in inches, and the style that they share.
+
+Layout engines draw a figure several times and mathtext is slow to load, so neither is used.
+"""
+
+import warnings
+from base64 import b64encode
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from dolfinx_besov.maps import Indices
+
+WIDTH = 10.0
+INK, GREY, BLUE, RED = "#1f2933", "#9aa5b1", "#1f6699", "#d1402f"
+COLOURS = (BLUE, "#e08a00", "#1b9e77", "#b5529c", "#56b4e9", "#8c613c", "#6a51a3", "#99a800")
+_MOST_POINTS = 1500
+_LONGEST_NAME = 28
+
+
+class Sheet(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def panel(self, left: float, top: float, width: float, height: float, **options: Any) -> Axes:
+        """Axes at so many inches from the sheet's top left corner."""
+        across, up = self.get_size_inches()
+        place = left / across, 1 - (top + height) / up, width / across, height / up
+        return self.add_axes(place, **options)
+
+    def encoded(self, suffix: str) -> bytes:
+        """The content of a png, pdf or svg file. The same figure gives the same bytes."""
+        stream = BytesIO()
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
+        with (
+            rc_context({"svg.hashsalt": "besov", "svg.image_inline": True}),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            self.savefig(stream, format=suffix, dpi=150, metadata=undated)
+        return stream.getvalue()
+
+    def data_uri(self) -> str:
+        return f"data:image/svg+xml;base64,{b64encode(self.encoded('svg')).decode()}"
+
+    def _repr_png_(self) -> bytes:
+        return self.encoded("png")
+
+
+def new_sheet(height: float, width: float = WIDTH) -> Sheet:
+    return Sheet(figsize=(width, height), layout="none")
+
+
+def dress(axes: Axes, title: str, across: str = "", up: str = "") -> None:
+    """A title, labels, and a few ticks whose numbers are written out, as UTM coordinates need."""
+    entitle(axes, title)
+    axes.set_xlabel(across, fontsize=9, color=INK)
+    axes.set_ylabel(up, fontsize=9, color=INK)
+    axes.tick_params(labelsize=8.5, length=3, color=GREY, labelcolor=INK)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: tick(value))
+
+
+def entitle(axes: Axes, title: str) -> None:
+    # Given y, Matplotlib does not measure everything else in order to place the title.
+    axes.set_title(title, loc="left", fontsize=10.5, color=INK, y=1, pad=7)
+    axes.spines[:].set_color(GREY)
+
+
+def add_legend(owner: Axes | Figure, **options: Any) -> None:
+    legend = owner.legend(**{"fontsize": 8.5, "frameon": False, "handletextpad": 0.4} | options)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def tick(value: float) -> str:
+    return f"{value + 0:.10g}".replace("e-0", "e-").replace("-", "−")
+
+
+def legible(name: str) -> str:
+    """A user's name, short, and without what SVG refuses or a legend takes as "leave me out"."""
+    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    text = text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
+    return f" {text}" if text.startswith("_") else text
+
+
+def thinned(rows: Indices, most: int = _MOST_POINTS) -> Indices:
+    """A random subset in order, since a regular one could fall in step with a grid of sensors."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]

@@ -1,0 +1,75 @@
+"""A stored result, in the terms in which it is shown."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dolfinx_besov.maps import Array, Mask
+from dolfinx_besov.report.scene import Marks, Scene, view_box
+from dolfinx_besov.report.sheet import thinned
+from dolfinx_besov.results.stored_inputs import stored_frame, stored_mesh
+
+# Rows among which distinct sensors are sought. More could not be told apart on a map.
+_MOST_SENSOR_ROWS = 20_000
+
+
+class Stored:
+    """The tree of `posterior.nc`, unpacked.
+
+    Attributes:
+        is_fitted: For each reading, whether it was fitted; `is_held_out`, whether it was scored.
+    """
+
+    def __init__(self, tree: xr.DataTree) -> None:
+        self.tree = tree
+        self.summary: dict[str, Any] = self.record("summary")
+        self.settings: dict[str, Any] = self.record("settings")
+        self.is_direct = self.settings["pde"]["kind"] == "direct"
+        self.has_intervals = self.summary["method"] != "map"
+        self.mesh = stored_mesh(tree)
+        self.axes = list("xyz"[: self.mesh.dimension])
+        self.readings = stored_frame(tree, "residuals")
+        self.wells = stored_frame(tree, "wells") if "wells" in tree.children else None
+        self.is_core: Mask = tree["observed_data/is_core"].values.astype(bool)
+        self.is_fitted: Mask = tree["observed_data/is_fitted"].values.astype(bool)
+        self.is_held_out = ~self.is_fitted & np.isfinite(self.column("standardized_residual"))
+
+    def record(self, name: str) -> dict[str, Any]:
+        return json.loads(self.tree.attrs[name])
+
+    def field(self, name: str) -> Array:
+        return np.asarray(self.tree["field"][name].values, dtype=float)
+
+    def column(self, name: str) -> Array:
+        return self.readings[name].to_numpy(float)
+
+    @cached_property
+    def experiments(self) -> list[str]:
+        return list(self.readings["experiment"].unique()) if "experiment" in self.readings else []
+
+    @cached_property
+    def scene(self) -> Scene:
+        basis = self.tree["basis"]
+        region = np.array([basis["lower"].values, basis["upper"].values])
+        box = view_box(self.mesh, region, np.nan_to_num(basis.attrs["taper"]) / 2)
+        kinds = {
+            "sensor": self.is_fitted & ~self.is_core,
+            "coefficient reading": self.is_fitted & self.is_core,
+            "held out": self.is_held_out,
+        }
+        marks = [] if self.wells is None else [self._marks("well", self.wells)]
+        marks += [
+            self._marks(kind, self.readings.iloc[thinned(np.flatnonzero(rows), _MOST_SENSOR_ROWS)])
+            for kind, rows in kinds.items()
+            if rows.any()
+        ]
+        return Scene(self.mesh, box, self.tree["field"].attrs["location"] == "cell", marks)
+
+    def _marks(self, kind: str, frame: pd.DataFrame) -> Marks:
+        distinct = frame.drop_duplicates(self.axes)
+        names = distinct["name"].tolist() if "name" in distinct else []
+        return Marks(kind, distinct[self.axes].to_numpy(float), names)

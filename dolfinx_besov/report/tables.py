@@ -1,0 +1,89 @@
+"""The report's tables, as rows of text."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dolfinx_besov.report.stored import Stored
+from dolfinx_besov.report.verdict import number
+
+_WORST = 5
+_OUR_COLUMNS = ("fitted", "residual", "standardized_residual", "predictive_sd")
+
+
+def worst_readings(run: Stored) -> list[dict[str, str]]:
+    """The fitted readings with the largest standardised residuals."""
+    errors = np.where(run.is_fitted, np.abs(run.column("standardized_residual")), -1)
+    count = min(_WORST, run.is_fitted.sum())
+    rows = np.argpartition(-errors, count - 1)[:count]
+    rows = rows[np.argsort(-errors[rows])]
+    labels = [title for title in ("name", "experiment") if title in run.readings]
+    return [
+        {"row": f"{row + 1:,}"}
+        | {title: reading[title] for title in labels}
+        | {axis: f"{reading[axis]:.{_digits(run, axis)}g}" for axis in run.axes}
+        | {"observed": f"{reading['value']:.5g}", "fitted": f"{reading['fitted']:.5g}"}
+        | {"residual ÷ noise": f"{reading['standardized_residual']:+.2f}"}
+        for row, reading in zip(rows, run.readings.iloc[rows].to_dict("records"), strict=True)
+    ]
+
+
+def column_rows(run: Stored) -> dict[str, str]:
+    """Which of the user's columns the fit read."""
+    pde = run.settings["pde"]
+    known = [*run.axes, "value", "sigma", "use", "experiment", "name", "quantity"]
+    known += ["t"] * (pde["kind"] == "subdiffusion") + ["component"] * (pde["components"] > 1)
+    titles = [title for title in run.readings if title not in _OUR_COLUMNS]
+    rows = {
+        "observations, used": [title for title in titles if title in known],
+        "observations, ignored": [title for title in titles if title not in known],
+    }
+    if run.wells is not None:
+        rows["wells, used"] = list(run.wells)
+    return {key: ", ".join(names) or "none" for key, names in rows.items()}
+
+
+def setting_rows(run: Stored) -> list[tuple[str, str, bool]]:
+    """Each key as `--set` spells it, its value, and whether the run chose that."""
+    rows = dict(_flattened(run.settings))
+    rows.setdefault("data.noise", number(run.summary["noise"]))
+    chosen = {
+        f"{'data' if key == 'noise' else 'prior'}.{key}": number(run.summary[key])
+        for key in run.summary["chosen"]
+    }
+    tables, rows = list(run.settings), rows | chosen
+    keys = sorted(rows, key=lambda key: tables.index(key.partition(".")[0]))
+    return [(key, rows[key], key in chosen) for key in keys]
+
+
+def run_rows(run: Stored) -> dict[str, str]:
+    summary = run.summary
+    figures = {
+        "ELBO": summary["elbo"],
+        "its standard error": summary["elbo_standard_error"],
+        "log evidence": summary["log_evidence"],
+        **{f"log evidence with {name}": v for name, v in summary["wavelet_evidence"].items()},
+        "wavelet coefficients": summary["coefficients"],
+        "factorisations": summary["factorizations"],
+        "solves": summary["solves"],
+        "ranks": summary["ranks"],
+        "CPU seconds": summary["fit_cpu_seconds"],
+        "wall seconds": summary["fit_wall_seconds"],
+    }
+    return {key: number(value) for key, value in figures.items()}
+
+
+def _digits(run: Stored, axis: str) -> int:
+    """Enough to place a point within a ten-thousandth of the view, however far off the origin."""
+    ends = run.scene.box[:, run.axes.index(axis)]
+    return 4 + int(np.ceil(np.log10(max(np.abs(ends).max() / np.ptp(ends), 1))))
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value)
