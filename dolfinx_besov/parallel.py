@@ -9,11 +9,14 @@ import numpy as np
 from mpi4py import MPI
 from threadpoolctl import threadpool_limits
 
-from dolfinx_besov.errors import BesovError, InputError
+from dolfinx_besov.errors import InputError
+from dolfinx_besov.fem.agreement import shared_errors, total
 from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.maps import Array, LinearMap
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# An mpirun inside a SLURM step has the last word on how many tasks belong together.
+_TASK_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 class Team:
@@ -71,22 +74,8 @@ class MpiEnsemble(Ensemble):
         if len(items) < self.size:
             return np.sum(self.map(work, items), axis=0)
         with shared_errors(self._comm):
-            total = super().sum(work, items[self._comm.rank :: self.size])
-        self._comm.Allreduce(MPI.IN_PLACE, total)
-        return total
-
-
-@contextmanager
-def shared_errors(comm: MPI.Intracomm) -> Iterator[None]:
-    """Raise on every rank an error of ours that any of them meets, or the job would hang."""
-    failure = None
-    try:
-        yield
-    except BesovError as error:
-        failure = error
-    for shared in comm.allgather(failure):
-        if shared is not None:
-            raise failure or shared
+            share = super().sum(work, items[self._comm.rank :: self.size])
+        return total(self._comm, share)
 
 
 class Replicate(LinearMap):
@@ -99,26 +88,27 @@ class Replicate(LinearMap):
         return block
 
     def transpose(self, block: Array) -> Array:
-        if self._comm.size > 1:
-            block = block.copy()
-            self._comm.Allreduce(MPI.IN_PLACE, block)
-        return block
+        return total(self._comm, block)
 
 
 def refuse_unconnected_copies() -> None:
-    """`srun` without a working PMI starts each task as rank 0 of 1, all on the same folder."""
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
-    launched_by_mpirun = "HYDI_CONTROL_FD" in os.environ or "MPI_LOCALNRANKS" in os.environ
-    if tasks > 1 and MPI.COMM_WORLD.size == 1 and not launched_by_mpirun:
+    """A launcher that does not match the MPI library starts each task as rank 0 of 1."""
+    tasks = _first_count(_TASK_VARIABLES)
+    if tasks > 1 and MPI.COMM_WORLD.size == 1:
         raise InputError(
-            f"srun started {tasks} copies that are not connected by MPI. "
-            "Use srun --mpi=pmi2, or mpirun."
+            f"This is one of {tasks} copies that are not connected by MPI. "
+            "Start them with srun --mpi=pmi2, or with this environment's own mpirun."
         )
 
 
 @contextmanager
 def one_thread_per_rank() -> Iterator[None]:
     """Ranks that each take every core slow one another down. A user's own setting stands."""
-    chosen = next(filter(None, map(os.environ.get, _THREAD_VARIABLES)), "1").split(",")[0]
-    with threadpool_limits(int(chosen) if chosen.isdigit() else 1):
+    with threadpool_limits(_first_count(_THREAD_VARIABLES)):
         yield
+
+
+def _first_count(variables: Sequence[str]) -> int:
+    """The number in the first of these environment variables that is set, or else 1."""
+    text = next(filter(None, map(os.environ.get, variables)), "").split(",")[0]
+    return max(int(text), 1) if text.isdecimal() else 1

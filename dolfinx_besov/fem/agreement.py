@@ -1,4 +1,4 @@
-"""Decisions and failures that every rank of a solve group must share, or the job would hang."""
+"""Decisions and failures that every rank of a communicator must share, or the job would hang."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from mpi4py import MPI
 
-from dolfinx_besov.errors import InputError, SolverError
+from dolfinx_besov.errors import BesovError, SolverError
 from dolfinx_besov.maps import Array
 
 
@@ -37,13 +37,13 @@ def require_finite(comm: MPI.Comm, values: Array, name: str) -> None:
 
 
 @contextmanager
-def shared_input_errors(comm: MPI.Comm) -> Iterator[None]:
-    """Raise on all ranks an `InputError` that any of them meets. The body must not communicate."""
+def shared_errors(comm: MPI.Comm) -> Iterator[None]:
+    """Raise on all ranks an error of ours that any meets. The body must not use `comm`."""
     failure = None
     try:
         yield
-    except InputError as error:
+    except BesovError as error:
         failure = error
-    for message in comm.allgather(failure and str(failure)):
-        if message:
-            raise InputError(message) from failure
+    for shared in comm.allgather(failure):
+        if shared is not None:
+            raise failure or shared

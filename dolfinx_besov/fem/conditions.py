@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.errors import InputError
-from dolfinx_besov.fem.agreement import shared_input_errors
+from dolfinx_besov.fem.agreement import shared_errors
 from dolfinx_besov.fem.physics import Experiment, Formula, Wells
 from dolfinx_besov.fem.probes import shape_values
 from dolfinx_besov.fem.quadrature import evaluate, load_vector, mass_matrix
@@ -44,7 +44,7 @@ class Conditions:
         for nodes in self._fixed_nodes.values():
             self.fixed[space.dofs(nodes)] = True
 
-        with shared_input_errors(space.comm):
+        with shared_errors(space.comm):
             self.values = np.column_stack([self._values(each) for each in experiments])
             self.loads = np.column_stack([self._load(each) for each in experiments])
             self.transfer = sparse.csr_array((space.local_size, space.local_size))

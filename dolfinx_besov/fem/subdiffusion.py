@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.errors import InputError, SolverError
-from dolfinx_besov.fem.agreement import everywhere, shared_input_errors, total
+from dolfinx_besov.fem.agreement import everywhere, shared_errors, total
 from dolfinx_besov.fem.equations import schroedinger
 from dolfinx_besov.fem.factorizations import Factorization
 from dolfinx_besov.fem.field import FieldSpace
@@ -60,7 +60,7 @@ class SubdiffusionModel(Model):
         self.order = order
         self.tolerance = tolerance
         self.mass = mass_matrix(self.space, lambda points: np.ones(len(points)), "density")
-        with shared_input_errors(self.space.comm):
+        with shared_errors(self.space.comm):
             self.initial = evaluate(initial, self.space.node_points, 1, "initial value")
         # Each experiment's u₀: the boundary values hold from the first instant on.
         self.starts = np.where(self.conditions.fixed[:, None], self.conditions.values, self.initial)

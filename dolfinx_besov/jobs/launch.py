@@ -5,15 +5,19 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn
 
-from dolfinx_besov.errors import BesovError
+from dolfinx_besov.errors import BesovError, StoppedEarly
 
-_SECONDS_TO_AGREE = 20.0
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+_SECONDS_TO_AGREE = 3.0
 
 
 @contextmanager
 def mpi_job() -> Iterator[bool]:
-    """Gives whether this rank is the one that prints."""
+    """Gives whether this rank is the one that prints. An exception on any rank ends them all."""
     import petsc4py
     from mpi4py import MPI
 
@@ -23,24 +27,33 @@ def mpi_job() -> Iterator[bool]:
     world = MPI.COMM_WORLD.Dup()
     try:
         yield world.rank == 0
+    except StoppedEarly as stop:
+        _end(world, str(stop), stop.exit_status)
     except BesovError as error:
-        arrival, start = world.Ibarrier(), time.monotonic()
-        while not (together := arrival.Test()) and time.monotonic() - start < _SECONDS_TO_AGREE:
-            time.sleep(0.01)
-        if world.rank == 0 or not together:
-            print(f"{'Error: ' * (error.exit_status != 75)}{error}", file=sys.stderr, flush=True)
-        if not together:
-            MPI.COMM_WORLD.Abort(error.exit_status)
-        world.Barrier()
-        sys.exit(error.exit_status)
-    except Exception as error:
-        if isinstance(error, MemoryError):
-            print(f"Error: rank {world.rank} ran out of memory. {error}", file=sys.stderr)
-        else:
-            traceback.print_exc()
-        sys.stderr.flush()
-        if world.size > 1:
+        _end(world, f"Error: {error}", error.exit_status)
+    except MemoryError as error:
+        _end(world, f"Error: rank {world.rank} ran out of memory. {error}", 1)
+    except KeyboardInterrupt:
+        _end(world, "Interrupted.", 130)
+    except Exception:
+        _end(world, traceback.format_exc().rstrip(), 1)
+
+
+def _end(world: "MPI.Comm", message: str, status: int) -> NoReturn:
+    """The lowest of the ranks that failed speaks for them. It aborts those that did not."""
+    notices = [world.isend(None, rank) for rank in range(world.rank + 1, world.size)]
+    arrival, start = world.Ibarrier(), time.monotonic()
+    while not arrival.Test():
+        if time.monotonic() - start > _SECONDS_TO_AGREE and not world.iprobe():
+            print(message, file=sys.stderr, flush=True)
             # The launcher needs a moment to pass the message on.
-            time.sleep(0.2)
-            MPI.COMM_WORLD.Abort(1)
-        sys.exit(1)
+            time.sleep(0.5)
+            world.Abort(status)
+        time.sleep(0.01)
+    if world.rank == 0:
+        print(message, file=sys.stderr, flush=True)
+    for rank in range(world.rank):
+        world.recv(source=rank)
+    for notice in notices:
+        notice.wait()
+    sys.exit(world.bcast(status))

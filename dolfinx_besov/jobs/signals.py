@@ -20,8 +20,15 @@ def catching_signals() -> Iterator[None]:
         yield
         return
     earlier = {number: signal.signal(number, lambda *_: _requested.set()) for number in _SIGNALS}
+    for number in _SIGNALS:
+        # System calls in MPI and HDF5 are then restarted rather than failing.
+        signal.siginterrupt(number, False)
     try:
         yield
+    except SystemExit:
+        # A repeated signal must not replace the exit status while Python shuts down.
+        earlier = dict.fromkeys(_SIGNALS, signal.SIG_IGN)
+        raise
     finally:
         _requested.clear()
         for number, handler in earlier.items():
