@@ -6,7 +6,6 @@ from matplotlib.ticker import MaxNLocator
 
 from dolfinx_besov.maps import Array, Indices, Mask
 from dolfinx_besov.report.figures import REACH_90
-from dolfinx_besov.report.maps import logarithmic_ticks
 from dolfinx_besov.report.sheet import (
     BLUE,
     COLOURS,
@@ -17,6 +16,7 @@ from dolfinx_besov.report.sheet import (
     add_legend,
     dress,
     legible,
+    logarithmic_ticks,
     new_sheet,
     thinned,
 )
@@ -46,25 +46,29 @@ def fit_charts(run: Stored) -> Sheet:
             _dots(axes, run, rows, fitted[rows], observed[rows])
         _diagonal(axes)
     _residuals(along, run, run.is_fitted, "Residuals", "residual ÷ noise")
-    if len(along.get_legend_handles_labels()[1]) > 1:
-        handles = along.get_legend_handles_labels()[0]
+    if handles := along.get_legend_handles_labels()[0]:
         add_legend(sheet, handles=handles, loc="lower center", ncols=4, borderaxespad=0)
     _histogram(spread, errors[run.is_fitted])
     return sheet
 
 
-def held_out_charts(run: Stored) -> Sheet:
+def held_out_charts(run: Stored) -> Sheet | None:
     states = run.is_held_out & ~run.is_core
-    sheet, (*pair, along) = _panels(1 + int(states.any()))
-    for axes in pair:
+    scored = run.is_held_out & np.isfinite(run.column("standardized_residual"))
+    if not (count := int(states.any()) + int(scored.any())):
+        return None
+    sheet, panels = _panels(count)
+    if states.any():
+        axes, across = panels[0], "predicted" + ", with its 90% interval" * run.has_intervals
         rows = thinned(np.flatnonzero(states), _MOST_BARS)
         predicted, reach = run.column("fitted")[rows], REACH_90 * run.column("predictive_sd")[rows]
-        dress(axes, "Observed against predicted", "predicted, with its 90% interval", "observed")
+        dress(axes, "Observed against predicted", across, "observed")
         observed = run.column("value")[rows]
         axes.hlines(observed, predicted - reach, predicted + reach, color=GREY, lw=1)
         _dots(axes, run, rows, predicted, observed)
         _diagonal(axes)
-    _residuals(along, run, run.is_held_out, "Errors of prediction", "error ÷ predictive sd")
+    if scored.any():
+        _residuals(panels[-1], run, scored, "Errors of prediction", "error ÷ predictive sd")
     return sheet
 
 
@@ -125,7 +129,7 @@ def _residuals(axes: Axes, run: Stored, which: Mask, title: str, unit: str) -> N
     dress(axes, title, "row of the table", unit)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.axhspan(-REACH_90, REACH_90, color=GREY, alpha=0.2, lw=0)
-    _dots(axes, run, rows, rows + 1.0, errors[rows])
+    _dots(axes, run, rows, rows.astype(float) + 1, errors[rows])
 
 
 def _histogram(axes: Axes, errors: Array) -> None:

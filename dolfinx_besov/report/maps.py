@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.image import AxesImage
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from dolfinx_besov.maps import Array
 from dolfinx_besov.report.raster import Raster
@@ -21,8 +20,10 @@ from dolfinx_besov.report.sheet import (
     add_legend,
     dress,
     entitle,
+    logarithmic_ticks,
     new_sheet,
     tick,
+    upright_ticks,
 )
 
 # In inches: the room around a map for its axes, its title and its colour bar.
@@ -67,9 +68,7 @@ def draw_layers(scene: Scene, layers: list[Layer]) -> Sheet:
                 (axes,) = _map_row(sheet, scene, layer, scene.rasters, column * width, 0, width)
                 _coordinates(axes, scene.rasters[0], layer.title)
                 scene.mark(axes, scene.rasters[0], named=True)
-    entries = {line.get_label(): line for line in sheet.axes[0].lines}
-    handles = [entries[marks.kind] for marks in scene.marks]
-    add_legend(sheet, handles=handles, loc="lower center", ncols=4, borderaxespad=0)
+    add_legend(sheet, handles=scene.legend_entries(), loc="lower center", ncols=4, borderaxespad=0)
     return sheet
 
 
@@ -90,13 +89,6 @@ def add_draws(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
     for axes in row:
         axes.set_axis_off()
     entitle(row[0], layer.title + (f", at {_plane(rasters[0])}" if rasters[0].normal else ""))
-
-
-def logarithmic_ticks(axis: Axis, low: float, high: float) -> None:
-    multiples = (1, 2, 5) if high < 300 * low else (1,)
-    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
-    axis.set_major_formatter(lambda value, _: tick(value))
-    axis.set_minor_locator(NullLocator())
 
 
 def _slices(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
@@ -167,17 +159,6 @@ def _colour_bar(axes: Axes, image: AxesImage) -> None:
 def _coordinates(axes: Axes, raster: Raster, title: str) -> None:
     dress(axes, title, *("xyz"[axis] for axis in raster.axes))
     upright_ticks(axes)
-
-
-def upright_ticks(axes: Axes) -> None:
-    """Northings run along their axis, as on a printed map, and are as many as have room."""
-    inches = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
-    for axis, length in zip((axes.xaxis, axes.yaxis), inches, strict=True):
-        digits = len(f"{np.abs(axis.get_view_interval()).max():.0f}")
-        bins = np.clip(int(length / max(0.11 * digits, 0.45)), 1, 5)
-        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=1))
-    for label in axes.get_yticklabels():
-        label.set(rotation=90, va="center")
 
 
 def _lines(axes: Axes, scene: Scene, layer: Layer) -> None:

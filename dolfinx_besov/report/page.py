@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from dolfinx_besov.report import charts, figures, tables
-from dolfinx_besov.report.html import render
 from dolfinx_besov.report.scene import bounds
 from dolfinx_besov.report.stored import Stored
+from dolfinx_besov.report.templating import render
 from dolfinx_besov.report.verdict import findings, headline
 
 
@@ -21,8 +21,8 @@ def render_report(tree: xr.DataTree) -> str:
     }
     if run.has_intervals:
         sheets["learning"] = figures.learning_map(run)
-    if run.is_held_out.any():
-        sheets["held_out"] = charts.held_out_charts(run)
+    if held_out := charts.held_out_charts(run):
+        sheets["held_out"] = held_out
     return render(
         "report.html",
         run=run,

@@ -13,8 +13,8 @@ from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.topology import all_facets, boundary_facets
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.maps import Array, Indices
-from dolfinx_besov.report.html import render
-from dolfinx_besov.report.maps import Layer, add_draws, draws_height, upright_ticks
+from dolfinx_besov.report.maps import Layer, add_draws, draws_height
+from dolfinx_besov.report.raster import ASPECTS
 from dolfinx_besov.report.scene import Marks, Scene, bounds, mark_style, view_box
 from dolfinx_besov.report.sheet import (
     COLOURS,
@@ -26,7 +26,9 @@ from dolfinx_besov.report.sheet import (
     legible,
     new_sheet,
     thinned,
+    upright_ticks,
 )
+from dolfinx_besov.report.templating import render
 
 _SUFFIXES = (".png", ".pdf", ".svg", ".html")
 # More cells than this would be a grey blur.
@@ -58,7 +60,7 @@ def write_preview(mesh: Mesh, sensors: Array, wells: Array, draws: Array, path: 
 def draw_preview(mesh: Mesh, sensors: Array, wells: Array, draws: Array) -> Sheet:
     kinds = {"well": wells, "sensor": sensors}
     marks = [
-        Marks(kind, np.unique(points[thinned(np.arange(len(points)))], axis=0))
+        Marks(kind, np.unique(thinned(points), axis=0))
         for kind, points in kinds.items()
         if len(points)
     ]
@@ -76,7 +78,7 @@ def draw_preview(mesh: Mesh, sensors: Array, wells: Array, draws: Array) -> Shee
         _flat(sheet.panel(4.5, 0.35, 3.3, height), scene, box, "Around the sensors")
     else:
         _flat(sheet.panel(0.6, 0.35, 7.2, height), scene, whole, _title(mesh))
-    handles = [Line2D([], [], **mark_style(each.kind, 0)) for each in marks]
+    handles = scene.legend_entries()
     handles += [
         Line2D([], [], color=colour, lw=3, label=legible(name))
         for name, (_, colour) in list(_groups(mesh).items())[:_MOST_LISTED]
@@ -106,7 +108,7 @@ def _flat(axes: Axes, scene: Scene, box: Array, title: str) -> None:
     limits = (box + margins).T
     if mesh.dimension == 1:
         dress(axes, title, "x")
-        vertices = mesh.points[thinned(np.arange(len(mesh.points))), 0]
+        vertices = thinned(mesh.points[:, 0])
         axes.plot(np.sort(vertices), np.zeros(vertices.size), "|-", color=GREY, lw=0.8, mew=0.5)
         for facets, colour in _groups(mesh).values():
             ends = mesh.points[facets.ravel(), 0]
@@ -125,7 +127,7 @@ def _flat(axes: Axes, scene: Scene, box: Array, title: str) -> None:
     for marks in scene.marks:
         axes.plot(*marks.points.T, **mark_style(marks.kind, len(marks.points)))
     axes.set(xlim=limits[0], ylim=limits[1], anchor="N")
-    axes.set_box_aspect(np.clip(np.ptp(box[:, 1]) / np.ptp(box[:, 0]), 0.25, 2))
+    axes.set_box_aspect(np.clip(np.ptp(box[:, 1]) / np.ptp(box[:, 0]), *ASPECTS[2]))
     upright_ticks(axes)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.maps import Array, Indices
 
-_PIXELS = {2: 130_000, 3: 50_000}
+# The least and the greatest height over width. Slices stand three abreast, so cannot be as flat.
+ASPECTS = {2: (0.25, 2.0), 3: (0.6, 2.0)}
+_PIXELS = {2: 100_000, 3: 50_000}
 # Pairs of a simplex and a pixel to test at once, which bounds the memory that slivers take.
 _BATCH = 1_000_000
 # A cube is cut into one simplex for each path along its edges to the opposite corner.
@@ -30,7 +32,7 @@ class Raster:
         self.axes, self.box = list(axes), box
         self.normal = 3 - sum(axes) if mesh.dimension == 3 else None
         sides = box[1] - box[0]
-        self.aspect = float(np.clip(sides[axes[1]] / sides[axes[0]], 0.25, 2))
+        self.aspect = float(np.clip(sides[axes[1]] / sides[axes[0]], *ASPECTS[mesh.dimension]))
         width = int(np.sqrt(_PIXELS[mesh.dimension] / self.aspect))
         self._shape = int(width * self.aspect), width
         counts = np.ones(mesh.dimension, dtype=np.int64)

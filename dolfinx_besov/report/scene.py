@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.maps import Array
@@ -13,7 +14,7 @@ from dolfinx_besov.report.raster import Raster
 from dolfinx_besov.report.sheet import INK, RED, legible, thinned
 
 _STYLES = {
-    "well": {"marker": "v", "ms": 9, "mfc": RED, "mec": "white"},
+    "well": {"marker": "v", "ms": 12, "mfc": RED, "mec": "white"},
     "sensor": {"marker": "o", "ms": 4.5, "mfc": "white", "mec": INK},
     "held out": {"marker": "D", "ms": 4.5, "mfc": "#ffb000", "mec": INK},
     "coefficient reading": {"marker": "s", "ms": 5, "mfc": "#f781bf", "mec": INK},
@@ -50,11 +51,17 @@ class Scene:
     def profile(self, values: Array) -> tuple[Array, Array]:
         """A 1-D field as a line, which has steps if the field is constant in each cell."""
         along, cells = self.mesh.points[:, 0], self.mesh.cells
-        if not self.on_cells:
-            order = thinned(np.argsort(along))
-            return along[order], values[order]
-        order = thinned(np.argsort(along[cells[:, 0]]))
-        return np.sort(along[cells[order]]).ravel(), np.repeat(values[order], 2)
+        ends = np.sort(along[cells])
+        seen = np.flatnonzero((ends[:, 1] >= self.box[0]) & (ends[:, 0] <= self.box[1]))
+        shown = thinned(seen[np.argsort(ends[seen, 0])])
+        if self.on_cells:
+            return ends[shown].ravel(), np.repeat(values[shown], 2)
+        vertices = np.unique(cells[shown])
+        vertices = vertices[np.argsort(along[vertices])]
+        return along[vertices], values[vertices]
+
+    def legend_entries(self) -> list[Line2D]:
+        return [Line2D([], [], **mark_style(marks.kind, 1)) for marks in self.marks]
 
     def mark(self, axes: Axes, raster: Raster | None = None, named: bool = False) -> None:
         """Draw the marks on a raster, or along the foot of a 1-D plot."""
@@ -77,7 +84,7 @@ class Scene:
                 labels |= {(x, y): marks.names[r] for r, (x, y) in zip(rows, places, strict=True)}
         backing = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.7}
         for place, name in labels.items() if len(labels) <= _MOST_NAMES else ():
-            options = {"fontsize": 7.5, "bbox": backing, "parse_math": False}
+            options: dict = {"fontsize": 7.5, "bbox": backing, "parse_math": False}
             axes.annotate(legible(name), place, (6, 4), textcoords="offset points", **options)
 
 

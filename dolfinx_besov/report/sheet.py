@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-
-from dolfinx_besov.maps import Indices
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 WIDTH = 10.0
 INK, GREY, BLUE, RED = "#1f2933", "#9aa5b1", "#1f6699", "#d1402f"
 COLOURS = (BLUE, "#e08a00", "#1b9e77", "#b5529c", "#56b4e9", "#8c613c", "#6a51a3", "#99a800")
-_MOST_POINTS = 1500
+_MOST_POINTS = 1000
 _LONGEST_NAME = 28
 
 
@@ -62,7 +61,7 @@ def dress(axes: Axes, title: str, across: str = "", up: str = "") -> None:
     axes.set_ylabel(up, fontsize=9, color=INK)
     axes.tick_params(labelsize=8.5, length=3, color=GREY, labelcolor=INK)
     for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda value, _: tick(value))
 
 
@@ -70,6 +69,24 @@ def entitle(axes: Axes, title: str) -> None:
     # Given y, Matplotlib does not measure everything else in order to place the title.
     axes.set_title(title, loc="left", fontsize=10.5, color=INK, y=1, pad=7)
     axes.spines[:].set_color(GREY)
+
+
+def logarithmic_ticks(axis: Axis, low: float, high: float) -> None:
+    multiples = (1, 2, 5) if high < 300 * low else (1,)
+    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    axis.set_major_formatter(lambda value, _: tick(value))
+    axis.set_minor_locator(NullLocator())
+
+
+def upright_ticks(axes: Axes) -> None:
+    """Northings run along their axis, as on a printed map, and are as many as have room."""
+    inches = np.array(axes.get_position().size) * axes.figure.bbox.size / axes.figure.dpi
+    for axis, length in zip((axes.xaxis, axes.yaxis), inches, strict=True):
+        digits = len(f"{np.abs(axis.get_view_interval()).max():.0f}")
+        bins = np.clip(int(length / max(0.09 * digits, 0.45)), 2, 5)
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
+    for label in axes.get_yticklabels():
+        label.set(rotation=90, va="center")
 
 
 def add_legend(owner: Axes | Figure, **options: Any) -> None:
@@ -89,7 +106,7 @@ def legible(name: str) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def thinned(rows: Indices, most: int = _MOST_POINTS) -> Indices:
+def thinned(rows: np.ndarray, most: int = _MOST_POINTS) -> np.ndarray:
     """A random subset in order, since a regular one could fall in step with a grid of sensors."""
     if len(rows) <= most:
         return rows

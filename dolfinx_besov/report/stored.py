@@ -21,7 +21,8 @@ class Stored:
     """The tree of `posterior.nc`, unpacked.
 
     Attributes:
-        is_fitted: For each reading, whether it was fitted; `is_held_out`, whether it was scored.
+        is_fitted: For each reading, whether it was fitted.
+        is_held_out: Whether it was predicted instead. A reading at a pumping well is neither.
     """
 
     def __init__(self, tree: xr.DataTree) -> None:
@@ -36,7 +37,7 @@ class Stored:
         self.wells = stored_frame(tree, "wells") if "wells" in tree.children else None
         self.is_core: Mask = tree["observed_data/is_core"].values.astype(bool)
         self.is_fitted: Mask = tree["observed_data/is_fitted"].values.astype(bool)
-        self.is_held_out = ~self.is_fitted & np.isfinite(self.column("standardized_residual"))
+        self.is_held_out = ~self.is_fitted & np.isfinite(self.column("residual"))
 
     def record(self, name: str) -> dict[str, Any]:
         return json.loads(self.tree.attrs[name])

@@ -16,7 +16,7 @@ _OUR_COLUMNS = ("fitted", "residual", "standardized_residual", "predictive_sd")
 def worst_readings(run: Stored) -> list[dict[str, str]]:
     """The fitted readings with the largest standardised residuals."""
     errors = np.where(run.is_fitted, np.abs(run.column("standardized_residual")), -1)
-    count = min(_WORST, run.is_fitted.sum())
+    count = min(_WORST, int(run.is_fitted.sum()))
     rows = np.argpartition(-errors, count - 1)[:count]
     rows = rows[np.argsort(-errors[rows])]
     labels = [title for title in ("name", "experiment") if title in run.readings]

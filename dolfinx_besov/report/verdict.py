@@ -24,7 +24,7 @@ def headline(summary: Summary) -> Finding:
     if not summary["converged"]:
         return Finding("Verdict", "The fit did not converge. Do not rely on it.", "caution")
     if doubts := [f.topic.lower() for f in findings(summary) if f.tone == "caution"]:
-        text = f"The fit converged, but take care with: {', '.join(doubts)}."
+        text = f"The fit converged, but take care with the {' and the '.join(doubts)}."
         return Finding("Verdict", text, "caution")
     return Finding("Verdict", "The fit converged, and its checks found nothing amiss.", "good")
 
@@ -62,7 +62,7 @@ def _convergence(summary: Summary) -> Finding | None:
 
 def _misfit(summary: Summary) -> Finding:
     ratio, rms = summary["rms_standardized_residual"], summary["rms_residual"]
-    text = f"The residuals' rms is {f'{number(rms)}, ' if rms else ''}"
+    text = f"The residuals' rms is {f'{number(rms)}, or ' if rms else ''}"
     text += f"{number(ratio)} times the noise. "
     if ratio is None or _exceeds_chance(ratio, summary["observations"]):
         advice = "That is too large: the model or the noise level is wrong. Look for outliers"
@@ -82,10 +82,9 @@ def _misfit(summary: Summary) -> Finding:
 
 
 def _intervals(summary: Summary) -> Finding:
-    departure = (
-        f"The model departs from its linearisation by {number(summary['departure_in_sds'])} "
-        "posterior sds"
-    )
+    sds = summary["departure_in_sds"]
+    size = "an unknown number of" if sds is None else "under 0.01" if sds < 0.01 else f"{sds:.2f}"
+    departure = f"The model departs from its linearisation by {size} posterior sds"
     tone: Tone
     match summary["method"], summary["correction"]:
         case "mcmc", _:
@@ -119,10 +118,11 @@ def _held_out(summary: Summary) -> Finding | None:
     if not count:
         return None
     if ratio is None:
-        return Finding("Held-out readings", f"The {count:,} held out could not be scored.")
+        outcome = f"have an rms error of {number(rms)}" if rms else "could not be scored"
+        return Finding("Held-out readings", f"The {count:,} held out {outcome}.")
     text = (
         f"{scores['coverage_90']:.0%} of {count:,} lie in their 90% intervals. The errors' rms is "
-        f"{f'{number(rms)}, ' if rms else ''}{number(ratio)} times what was predicted."
+        f"{f'{number(rms)}, or ' if rms else ''}{number(ratio)} times what was predicted."
     )
     if _exceeds_chance(ratio, count):
         return Finding("Held-out readings", f"{text} The predictions are overconfident.", "caution")
