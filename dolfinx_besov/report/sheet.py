@@ -51,7 +51,9 @@ class Sheet(Figure):
 
 
 def new_sheet(height: float, width: float = WIDTH) -> Sheet:
-    return Sheet(figsize=(width, height), layout="none")
+    sheet = Sheet(figsize=(width, height))
+    sheet.set_layout_engine("none")
+    return sheet
 
 
 def dress(axes: Axes, title: str, across: str = "", up: str = "") -> None:
