@@ -5,21 +5,19 @@ from functools import partial
 
 import numpy as np
 
+from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, ROUGH_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.driver import Batch, Driver
-from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.inference.newton import Fit, start_from_prior
-from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Map, Tangent
+from dolfinx_besov.inference.target import Hyperparameters
+from dolfinx_besov.maps import Array
 from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts
 
-# Fits that only guide a choice, or that are averaged with many others, may stop sooner.
-LOOSE_TOLERANCE = 0.5
 _SCALE_SPREAD = 1.0
 _MOST_SHIFTS = 16
 # The estimated seconds of one core that the translated fits may take together.
-_SHIFT_BUDGET = 80.0
+_SHIFT_BUDGET = 60.0
 # The evidence varies with the translation. A wavelet this far behind is not tried in more.
 _HOPELESS = 60.0
 
@@ -49,98 +47,93 @@ class Design:
 
 
 def choose_design(inversion: Inversion, driver: Driver) -> Design:
-    given, plan, hyperprior = inversion.settings.prior, inversion.plan, inversion.hyperprior
+    """Collective."""
+    given, plan = inversion.settings.prior, inversion.plan
     # Only the default method departs from the paper's single prior without being asked to.
     unasked = inversion.settings.inference.method == "correlated" and not plan.literal
-    shifts = given.shifts or (None if unasked else 1)
-    spread = given.scale_spread
+    shifts, spread = given.shifts or (None if unasked else 1), given.scale_spread
     if spread is None and not (unasked and given.scale == "learn" and shifts != 1):
         spread = 0.0
-    basis = plan.basis()
-    if not (hyperprior.learns or spread != 0 or shifts is None or len(plan.wavelets) > 1):
-        return Design(basis, inversion.first_guess, shifts or 1, 0.0, None, {})
+    has_rivals = spread is None or len(plan.wavelets) > 1
+    if not (has_rivals or inversion.hyperprior.learns or spread or shifts is None):
+        return Design(plan.basis(), inversion.first_guess, shifts, 0.0, None, {})
 
-    def learn(name: str, target: Target, start: Fit) -> Fit:
-        return driver.run(name, Correlated(target, start, hyperprior, LOOSE_TOLERANCE))
-
-    target = inversion.target(basis, spread or 0)
-    fit = learn("learning the prior", target, start_from_prior(target, inversion.first_guess))
-    affordable = _affordable_fits(inversion, fit)
+    # Rival priors are told apart on a sample of the readings, if there are very many.
+    trial = inversion.thinned() if has_rivals else inversion
+    anchor = _learn(driver, "learning the prior", trial, trial.plan.basis(), spread or 0.0)
     if spread is None:
-        varying = inversion.target(basis, _SCALE_SPREAD)
-        rival = learn("learning where it is rough", varying, fit)
-        wins = _evidence(varying, rival) > _evidence(target, fit)
-        spread, fit = (_SCALE_SPREAD, rival) if wins else (0.0, fit)
-
-    evidence: dict[str, float] = {}
+        name = "learning where the field is rough"
+        rival = _learn(driver, name, trial, anchor.basis, _SCALE_SPREAD, anchor.fit)
+        anchor = max(anchor, rival, key=_evidence)
+    wavelet, hyper, evidence = anchor.basis.wavelet, anchor.fit.hyper, {}
     if len(plan.wavelets) > 1:
-        tangent = linearized_residuals(inversion, basis, fit)
-        rounds = 1 if shifts == 1 else min(max(affordable // 5, 1), 3)
-        evidence, hyper = _compare_wavelets(inversion, driver, tangent, fit, spread, rounds)
-        if (best := max(evidence, key=evidence.__getitem__)) != basis.wavelet:
-            basis = plan.basis(best)
-            linear = inversion.target(basis, spread, tangent)
-            fit = learn(
-                f"changing to {best}",
-                linear,
-                start_from_prior(linear, hyper[best], fit.sketch.directions),
-            )
-            fit = learn(
-                f"learning with {best}", inversion.target(basis, spread), replace(fit, drift=np.inf)
-            )
-    shifts = shifts or min(max(affordable, 1), _MOST_SHIFTS)
-    return Design(basis, fit.hyper, shifts, spread, fit, evidence)
+        evidence, hypers = _compare_wavelets(anchor, driver, translated=shifts != 1)
+        wavelet = max(evidence, key=evidence.__getitem__)
+        hyper = hypers[wavelet]
+
+    basis, name = plan.basis(wavelet), f"learning with {wavelet}"
+    if trial is not inversion:
+        anchor = _learn(driver, name, inversion, basis, anchor.scale_spread)
+    elif wavelet != anchor.basis.wavelet:
+        start = anchor.start_in(basis, hyper)
+        anchor = _learn(driver, name, inversion, basis, anchor.scale_spread, start)
+    shifts = shifts or int(np.clip(_affordable_fits(anchor), 1, _MOST_SHIFTS))
+    return Design(basis, anchor.fit.hyper, shifts, anchor.scale_spread, anchor.fit, evidence)
 
 
-def linearized_residuals(inversion: Inversion, basis: Basis, fit: Fit) -> Map:
-    """The residuals' tangent at a fit's θ, which fits in other bases can share."""
-    theta = inversion.forward.projection(basis, inversion.plan.has_constant)(fit.mean)
-    return Tangent(inversion.residuals, theta)
+def _learn(
+    driver: Driver,
+    name: str,
+    inversion: Inversion,
+    basis: Basis,
+    spread: float,
+    start: Fit | None = None,
+) -> Anchor:
+    target = inversion.target(basis, spread)
+    start = start or start_from_prior(target, inversion.first_guess)
+    fit = driver.run(name, Correlated(target, start, inversion.hyperprior, LOOSE_TOLERANCE))
+    return Anchor(inversion, basis, spread, fit)
 
 
-def alone(target: Target) -> Target:
-    """The target for a fit that one solve group does by itself."""
-    return replace(target, ensemble=Ensemble())
+def _evidence(anchor: Anchor) -> float:
+    target = anchor.inversion.target(anchor.basis, anchor.scale_spread)
+    return log_evidence(target, anchor.fit, anchor.fit.precision(target))
 
 
 def _compare_wavelets(
-    inversion: Inversion, driver: Driver, tangent: Map, pilot: Fit, spread: float, rounds: int
+    anchor: Anchor, driver: Driver, translated: bool
 ) -> tuple[dict[str, float], dict[str, Hyperparameters]]:
-    """Each candidate's mean log evidence over a few translations, and its hyperparameters."""
+    """Each candidate's log evidence, as a mean over a few translations, and its hyperparameters."""
+    plan, dimension = anchor.inversion.plan, anchor.basis.dimension
 
-    def score(shift: np.ndarray, wavelet: str) -> tuple[float, Hyperparameters]:
-        basis = replace(inversion.plan.basis(wavelet), shift=shift)
-        target = alone(inversion.target(basis, spread, tangent))
-        start = start_from_prior(target, hypers[wavelet], pilot.sketch.directions)
-        fit = Driver().run("", Correlated(target, start, inversion.hyperprior, 4 * LOOSE_TOLERANCE))
-        return _evidence(target, fit), fit.hyper
+    def score(shift: Array, wavelet: str) -> tuple[float, Hyperparameters]:
+        basis = replace(plan.basis(wavelet), shift=shift)
+        target, fit = anchor.linearized_fit(basis, hypers[wavelet], ROUGH_TOLERANCE)
+        return log_evidence(target, fit, fit.precision(target)), fit.hyper
 
-    running = list(inversion.plan.wavelets)
-    hypers = dict.fromkeys(running, pilot.hyper)
+    # The untranslated basis is not typical of the others: edges along the mesh favour it.
+    rounds = min(_affordable_fits(anchor) // 5, 3) * translated
+    shifts = lattice_shifts(7, dimension)[1 : 1 + rounds] if rounds else np.zeros((1, dimension))
+    running = list(plan.wavelets)
+    hypers = dict.fromkeys(running, anchor.fit.hyper)
     scores: dict[str, list[float]] = {wavelet: [] for wavelet in running}
-    # Unlike the mixture's, these translations leave out zero, which edges along the mesh favour.
-    shifts = lattice_shifts(7, pilot_dimension := inversion.inputs.mesh.dimension)[1 : 1 + rounds]
-    for number, shift in enumerate(shifts if rounds > 1 else np.zeros((1, pilot_dimension))):
-        batch = Batch(partial(score, shift), running, inversion.team.ensemble)
-        results = driver.run(f"comparing wavelets ({number + 1})", batch).items
-        for wavelet, (evidence, hypers[wavelet]) in zip(running, results, strict=True):
+    for number, shift in enumerate(shifts, start=1):
+        batch = Batch(partial(score, shift), running, anchor.inversion.team.ensemble)
+        results = driver.run(f"comparing wavelets ({number})", batch).items
+        for wavelet, (evidence, hyper) in zip(running, results, strict=True):
             scores[wavelet].append(evidence)
-        best = max(np.mean(scores[wavelet]) for wavelet in running)
-        running = [w for w in running if np.mean(scores[w]) > best - _HOPELESS / (number + 1)]
+            hypers[wavelet] = hyper
+        lead = max((scores[wavelet] for wavelet in running), key=np.mean)
+        running = [w for w in running if np.mean(scores[w]) > np.mean(lead) - _HOPELESS / number]
         if len(running) == 1:
             break
-    # A candidate that dropped out is compared with the leader on the translations it had.
-    lead = max((scores[wavelet] for wavelet in running), key=np.mean)
-    behind = {w: np.mean(own) - np.mean(lead[: len(own)]) for w, own in scores.items()}
+    # A candidate that dropped out is compared with the leader on the translations that it had.
+    behind = {w: min(np.mean(own) - np.mean(lead[: len(own)]), 0) for w, own in scores.items()}
     return {wavelet: float(np.mean(lead) + gap) for wavelet, gap in behind.items()}, hypers
 
 
-def _evidence(target: Target, fit: Fit) -> float:
-    return log_evidence(target, fit, fit.precision(target))
-
-
-def _affordable_fits(inversion: Inversion, fit: Fit) -> int:
+def _affordable_fits(anchor: Anchor) -> int:
     """How many fits like this one the budget allows."""
-    rank, size = fit.sketch.rows.shape
-    dense, sketches = 1e-9 * rank**2 * size, rank * inversion.solve_cost / 10
-    return int(_SHIFT_BUDGET / (dense + sketches + 10 * inversion.solve_cost))
+    (rank, size), solve = anchor.fit.sketch.rows.shape, anchor.inversion.solve_cost
+    dense, sketches = 1e-9 * rank**2 * (size + rank), rank * solve / 5
+    return int(_SHIFT_BUDGET / (dense + sketches + 10 * solve))

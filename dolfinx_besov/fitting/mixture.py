@@ -1,20 +1,18 @@
 """The default method: correlated fits, averaged over translations and over what was learned."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from math import ceil
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from dolfinx_besov.fitting.design import LOOSE_TOLERANCE, Design, alone, linearized_residuals
+from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated
-from dolfinx_besov.inference.driver import Batch, Driver
-from dolfinx_besov.inference.hyperparameters import Hyperprior
+from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.mcmc import Chains, Effort, Sampler
 from dolfinx_besov.inference.members import Member, from_chains, from_correlated
-from dolfinx_besov.inference.newton import Fit, start_from_prior
-from dolfinx_besov.inference.precision import Precision
+from dolfinx_besov.inference.newton import Fit
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array
 from dolfinx_besov.problem.inversion import Inversion
@@ -29,52 +27,14 @@ _UNCERTAIN_MEMBERS = 9
 _WATCHED_POINTS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Translations:
-    """Fits in translated bases, which start from the linearisation of the untranslated `fit`."""
-
-    inversion: Inversion
-    design: Design
-    fit: Fit
-
-    def each[R](self, driver: Driver, count: int, finish: "Finish[R]") -> tuple[R, ...]:
-        """`finish(number, basis, target, fit)` for each of `count` members, in turn of basis."""
-        inversion, design, bases = self.inversion, self.design, self.design.bases
-        tangent = linearized_residuals(inversion, design.basis, self.fit)
-
-        def work(number: int) -> R:
-            basis, fit = bases[number % len(bases)], self.fit
-            target = alone(inversion.target(basis, design.scale_spread))
-            if number % len(bases):
-                linear = alone(inversion.target(basis, design.scale_spread, tangent))
-                start = start_from_prior(linear, fit.hyper, fit.sketch.directions)
-                fit = Driver().run("", Correlated(linear, start, inversion.hyperprior, np.inf))
-                start = replace(fit, drift=np.inf)
-                fit = Driver().run(
-                    "", Correlated(target, start, inversion.hyperprior, LOOSE_TOLERANCE)
-                )
-            return finish(number, basis, target, fit)
-
-        return driver.run("averaging", Batch(work, range(count), inversion.team.ensemble)).items
-
-
-type Finish[R] = Callable[[int, Basis, Target, Fit], R]
-
-
 def gaussian_members(
-    translations: Translations, driver: Driver, target: Target, precision: Precision, first: Member
+    driver: Driver, anchor: Anchor, bases: list[Basis], uncertainty: Array, own: Member
 ) -> tuple[Member, ...]:
-    """One for each translation, and more if the learned noise or scale is uncertain."""
-    inversion, shifts = translations.inversion, translations.design.shifts
-    shares = (
-        np.eye(len(precision.inverse_factor))
-        - precision.inverse_factor.T @ precision.inverse_factor
-    )
-    uncertainty = inversion.hyperprior.uncertainty(target, shares)
+    """One for each basis, and more if the sds of log noise and log scale are not negligible."""
     uncertain = uncertainty.max() > _NEGLIGIBLE_UNCERTAINTY
-    count = shifts * -(-_UNCERTAIN_MEMBERS // shifts) if uncertain else shifts
+    count = len(bases) * (ceil(_UNCERTAIN_MEMBERS / len(bases)) if uncertain else 1)
     if count == 1:
-        return (first,)
+        return (own,)
     factors = np.exp(uncertainty * _normal_scores(count))
 
     def finish(number: int, basis: Basis, target: Target, fit: Fit) -> Member:
@@ -82,38 +42,37 @@ def gaussian_members(
             noise, scale = factors[number] * (fit.hyper.noise, fit.hyper.scale)
             start = replace(fit, hyper=replace(fit.hyper, noise=noise, scale=scale))
             fit = Driver().run("", Correlated(target, start, None, LOOSE_TOLERANCE))
-        field, draws = inversion.summary_projection(basis), -(-STORED_DRAWS // count)
+        field, draws = anchor.inversion.summary_projection(basis), ceil(STORED_DRAWS / count)
         return from_correlated(target, fit, fit.precision(target), field, draws, number)
 
-    return translations.each(driver, count, finish)
+    return anchor.each(driver, bases, count, finish)
 
 
 def sampled_members(
-    translations: Translations, driver: Driver, effort: Effort
+    driver: Driver, anchor: Anchor, bases: list[Basis], effort: Effort
 ) -> tuple[Member, ...]:
-    """A short chain in each translation, which together have the effective size asked for."""
-    inversion, shifts = translations.inversion, translations.design.shifts
+    """A short chain in each basis. Together they have the effective size that is asked for."""
     share = Effort(
-        1,
-        max(effort.effective_draws // shifts, 8),
-        np.inf,
-        20,
-        max(4 * effort.most_draws // shifts, 40),
+        chains=1,
+        effective_draws=max(effort.effective_draws // len(bases), 8),
+        r_hat=np.inf,
+        warmup=effort.warmup // 2,
+        most_draws=max(effort.chains * effort.most_draws // len(bases), 100),
     )
 
     def finish(number: int, basis: Basis, target: Target, fit: Fit) -> Member:
         target = replace(target, seed=target.seed + number)
-        chains = sample(inversion, Driver(), basis, target, fit, share)
-        return from_chains(target, chains, inversion.summary_projection(basis))
+        chains = sample(Driver(), anchor.inversion, basis, target, fit, share)
+        return from_chains(target, chains, anchor.inversion.summary_projection(basis))
 
-    return translations.each(driver, shifts, finish)
+    return anchor.each(driver, bases, len(bases), finish)
 
 
 def sample(
-    inversion: Inversion, driver: Driver, basis: Basis, target: Target, fit: Fit, effort: Effort
+    driver: Driver, inversion: Inversion, basis: Basis, target: Target, fit: Fit, effort: Effort
 ) -> Chains:
     watch = inversion.summary_projection(basis, _WATCHED_POINTS)
-    hyperprior: Hyperprior = replace(inversion.hyperprior, alpha=False)
+    hyperprior = replace(inversion.hyperprior, alpha=False)
     return driver.run("sampling", Sampler(target, fit, hyperprior, watch, effort))
 
 

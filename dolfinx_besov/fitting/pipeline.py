@@ -1,13 +1,14 @@
 """The stages of each method, in order."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
+from dolfinx_besov.fitting.anchor import Anchor
 from dolfinx_besov.fitting.design import Design, choose_design
 from dolfinx_besov.fitting.mixture import (
     Correction,
-    Translations,
     gaussian_members,
     sample,
     sampled_members,
@@ -95,7 +96,7 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     )
     departure = measure_departure(target, fit, precision, field)
     departure_sds = departure.in_sds(gaussian.theta_variance)
-    translations = Translations(inversion, design, fit)
+    anchor = Anchor(inversion, design.basis, design.scale_spread, fit)
 
     correction: Correction = "none"
     if method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures):
@@ -110,14 +111,15 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
         effort = (
             Effort(inference.chains, inference.effective_draws) if method == "mcmc" else _CORRECTION
         )
-        chains = sample(inversion, driver, design.basis, target, fit, effort)
+        chains = sample(driver, inversion, design.basis, target, fit, effort)
         members = (from_chains(target, chains, field),)
     elif correction == "sampling":
-        members = sampled_members(translations, driver, _CORRECTION)
+        members = sampled_members(driver, anchor, design.bases, _CORRECTION)
     elif method == "correlated":
-        members = gaussian_members(translations, driver, target, precision, gaussian)
+        uncertainty = inversion.hyperprior.uncertainty(target, precision)
+        members = gaussian_members(driver, anchor, design.bases, uncertainty, gaussian)
     elif design.shifts > 1:
-        members = _mean_field_members(translations, driver, family)
+        members = _mean_field_members(driver, anchor, design.bases, family)
 
     mean, variance = mixture_moments(members)
     if correction == "widening":
@@ -154,19 +156,17 @@ def _mean_field(
 
 def _elbo_effort(inversion: Inversion, is_answer: bool) -> tuple[float, int]:
     """The standard error to aim at, and the most pairs of draws to spend on it."""
-    seconds = 10.0 if is_answer else 0.1
+    seconds = 3.0 if is_answer else 0.1
     return 0.2 if is_answer else 0.5, int(np.clip(seconds / inversion.solve_cost / 2, 8, 8192))
 
 
 def _mean_field_members(
-    translations: Translations, driver: Driver, family: SampledFamily
+    driver: Driver, anchor: Anchor, bases: list[Basis], family: SampledFamily
 ) -> tuple[Member, ...]:
-    shifts = translations.design.shifts
-
     def finish(number: int, basis: Basis, target: Target, start: Fit) -> Member:
         target = replace(target, seed=target.seed + number)
         fit = _mean_field(Driver(), target, family, start, exact=True)
-        field = translations.inversion.summary_projection(basis)
-        return from_mean_field(target, fit, family, field, -(-STORED_DRAWS // shifts))
+        field = anchor.inversion.summary_projection(basis)
+        return from_mean_field(target, fit, family, field, ceil(STORED_DRAWS / len(bases)))
 
-    return translations.each(driver, shifts, finish)
+    return anchor.each(driver, bases, len(bases), finish)

@@ -49,7 +49,7 @@ def measure_departure(
             excess = target.residual(fit.mean + deviation) - straight
         except SolverError:
             return np.zeros(2 + points)
-        change = field(precision.solve(target.gradient(point, excess, fit.noise)))
+        change = field(precision.response(fit.sketch.directions @ excess))
         return np.append([1, 2 * likelihood.misfit(excess, fit.noise)], change**2)
 
     deviations = precision.sample(keyed_random(target.seed, "departure"), _DRAWS)

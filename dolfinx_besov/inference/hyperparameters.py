@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
+from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array, Mask
 from dolfinx_besov.priors.besov import BesovPrior
@@ -108,11 +109,15 @@ class Hyperprior:
             scores.append(np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD)
         return -float(np.sum(np.square(scores))) / 2
 
-    def uncertainty(self, target: Target, shares: Array) -> Array:
-        """The sds of log noise and log scale, from their Fisher information.
-
-        `shares` is the matrix whose eigenvalues are the shares of signal in the data's directions.
-        """
+    def uncertainty(self, target: Target, precision: Precision) -> Array:
+        """The sds of log noise and log scale, from their Fisher information."""
+        if not self.learns:
+            return np.zeros(2)
+        # Its eigenvalues are the shares of signal in the data's directions.
+        shares = (
+            np.eye(len(precision.inverse_factor))
+            - precision.inverse_factor.T @ precision.inverse_factor
+        )
         fitted, squares = np.trace(shares), np.sum(shares**2)
         noise = 2 * max(target.likelihood.freedom - 2 * fitted + squares, 0) + NOISE_SPREAD**-2
         scale = min(target.base_prior.p, 2) * squares + AMPLITUDE_SPREAD**-2

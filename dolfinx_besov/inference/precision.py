@@ -46,9 +46,10 @@ class Precision:
     def solve(self, vector: Array) -> Array:
         """P⁻¹ times a vector, or times each row of a matrix."""
         scaled = vector / self.diagonal
-        return scaled - self._pull(scaled @ self._rows.T)
+        return scaled - self.response(scaled @ self._rows.T)
 
-    def _pull(self, seen: Array) -> Array:
+    def response(self, seen: Array) -> Array:
+        """P⁻¹BᵀW y: how the mean moves when the rows' readings move by y."""
         return (seen @ self._whitening.T @ self._whitening) @ self._rows / self.diagonal
 
     def factor(self, rows: slice) -> Array:
@@ -92,7 +93,7 @@ class Precision:
         """Rows drawn from N(0, P⁻¹): prior draws, conditioned on noisy readings of zero."""
         free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
         errors = random.standard_normal((count, self._root.size)) / self._root
-        return free - self._pull(free @ self._rows.T + errors)
+        return free - self.response(free @ self._rows.T + errors)
 
     def sample_momentum(self, random: np.random.Generator) -> Array:
         """A draw from N(0, P)."""

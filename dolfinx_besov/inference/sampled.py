@@ -136,9 +136,9 @@ class SampledMeanField(Method[Sampling]):
 
     def step(self, state: Sampling) -> Sampling:
         target, fit, purpose = self._target, state.fit, f"sampled {state.status.step}"
-        if state.status.step:
-            point = target.linearize(fit.mean)
-            fit = replace(fit, sketch=sketch_jacobian(target, point, fit.sketch.directions))
+        if state.status.step and fit.drift:
+            sketch = sketch_jacobian(target, target.linearize(fit.mean), fit.sketch.directions)
+            fit = replace(fit, sketch=sketch, drift=0.0)
         bound, pairs = Bound(target, self._family, fit), range(state.pairs)
         factors = self._family.factors(target.prior(fit.hyper), fit.mean, fit.curvature)
         drawn = bound.remainders(fit.mean, fit.curvature, purpose, pairs, gradients=True)
@@ -168,7 +168,7 @@ class SampledMeanField(Method[Sampling]):
             curvature = np.maximum(fit.curvature + length * tighten / factors.variance, 0)
             remainder = bound.remainders(mean, curvature, purpose, pairs).mean()
             if bound.known_part(mean, curvature) + remainder < before:
-                fit = replace(fit, mean=mean, curvature=curvature)
+                fit = replace(fit, mean=mean, curvature=curvature, drift=np.inf)
                 break
         noisy = gain < max(doubt, mean_gain.noise + spread_gain.noise)
         count = min(state.pairs * (2 if noisy else 1), _MOST_PAIRS)

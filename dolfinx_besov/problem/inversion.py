@@ -1,11 +1,13 @@
 """A forward model with its data: what every basis's posterior has in common."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dolfinx_besov.errors import InputError
+from dolfinx_besov.inference.ensemble import keyed_random
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Chain, Map
 from dolfinx_besov.parallel import Team, shared_errors
@@ -24,6 +26,7 @@ from dolfinx_besov.wavelets.projection import Projection
 # A typical noise is this share of the readings' spread, give or take a factor of twenty.
 _TYPICAL_NOISE = 0.05
 _BLOCK_ENTRIES = 2**22
+_THINNED_SECONDS = 100.0
 
 
 class Inversion:
@@ -59,6 +62,22 @@ class Inversion:
     @cached_property
     def fingerprint(self) -> str:
         return self.inputs.fingerprint(self.observations.table)
+
+    def thinned(self) -> "Inversion":
+        """The same with a random sample of the readings, or itself if it is quick enough to fit."""
+        count = int(np.clip(_THINNED_SECONDS / self.solve_cost, 300, 2000))
+        rows = np.flatnonzero(self.observations.is_fitted & ~self.observations.is_core)
+        if rows.size < 2 * count:
+            return self
+        kept = self.observations.is_fitted.copy()
+        kept[keyed_random(self.settings.inference.seed, "thinning").permutation(rows)[count:]] = (
+            False
+        )
+        other = copy(self)
+        other.observations = replace(self.observations, is_fitted=kept)
+        other.plan = PriorPlan(self.inputs, count, self.hyperprior.amplitude)
+        other.residuals, other.likelihood = build_residuals(self.forward, other.observations)
+        return other
 
     def target(self, basis: Basis, scale_spread: float = 0, residuals: Map | None = None) -> Target:
         """The posterior in a basis. `residuals` may stand in for the true ones."""

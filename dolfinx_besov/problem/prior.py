@@ -46,7 +46,7 @@ class PriorPlan:
 
         if not self.literal:
             # Levels with many more functions than there are readings only cost time.
-            functions = np.clip(4 * readings, 2**10, 2**14)
+            functions = np.clip(4 * readings, 2**10, 2**12)
             level = min(level, int(np.log2(functions) / dimension) - 1)
         elif kind in theory.SMOOTHING:
             if given.alpha is None:

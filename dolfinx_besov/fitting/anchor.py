@@ -1,0 +1,79 @@
+"""Fits in other bases, which start from one fit's linearisation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dolfinx_besov.inference.correlated import Correlated
+from dolfinx_besov.inference.driver import Batch, Driver
+from dolfinx_besov.inference.ensemble import Ensemble
+from dolfinx_besov.inference.newton import Fit, start_from_prior
+from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.maps import Map, Tangent
+from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.wavelets.basis import Basis
+
+# Fits that only guide a choice, or that are averaged with many others, may stop sooner.
+LOOSE_TOLERANCE = 0.5
+ROUGH_TOLERANCE = 2.0
+
+type Finish[R] = Callable[[int, Basis, Target, Fit], R]
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """A correlated fit in one basis. Its factorisation and data directions serve the others."""
+
+    inversion: Inversion
+    basis: Basis
+    scale_spread: float
+    fit: Fit
+
+    @cached_property
+    def _tangent(self) -> Map:
+        projection = self.inversion.forward.projection(self.basis, self.inversion.plan.has_constant)
+        return Tangent(self.inversion.residuals, projection(self.fit.mean))
+
+    def target(self, basis: Basis, linearized: bool = False) -> Target:
+        """The posterior in a basis, for one solve group to fit by itself."""
+        residuals = self._tangent if linearized else None
+        return replace(
+            self.inversion.target(basis, self.scale_spread, residuals), ensemble=Ensemble()
+        )
+
+    def linearized_fit(
+        self, basis: Basis, hyper: Hyperparameters, tolerance: float
+    ) -> tuple[Target, Fit]:
+        target = self.target(basis, linearized=True)
+        start = start_from_prior(target, hyper, self.fit.sketch.directions)
+        return target, Driver().run(
+            "", Correlated(target, start, self.inversion.hyperprior, tolerance)
+        )
+
+    def start_in(self, basis: Basis, hyper: Hyperparameters) -> Fit:
+        """One step on the linearised model, as a start for the true one."""
+        return replace(self.linearized_fit(basis, hyper, np.inf)[1], drift=np.inf)
+
+    def each[R](
+        self, driver: Driver, bases: Sequence[Basis], count: int, finish: Finish[R]
+    ) -> tuple[R, ...]:
+        """`finish(number, basis, target, fit)` for `count` members, which take the bases in turn.
+
+        The first basis is the anchor's own. The members are spread over the ensemble. Collective.
+        """
+
+        def work(number: int) -> R:
+            basis, fit = bases[number % len(bases)], self.fit
+            target = self.target(basis)
+            if number % len(bases):
+                start = self.start_in(basis, fit.hyper)
+                fit = Driver().run(
+                    "", Correlated(target, start, self.inversion.hyperprior, LOOSE_TOLERANCE)
+                )
+            return finish(number, basis, target, fit)
+
+        return driver.run(
+            "averaging", Batch(work, range(count), self.inversion.team.ensemble)
+        ).items
