@@ -71,6 +71,13 @@ class Problem:
             self._team.world, **dict(self.settings) | {"mesh": self.mesh, "data": data}
         )
 
+    @property
+    def model_files(self) -> list[Path]:
+        """The files that the mesh, the wells and the equation were read from."""
+        script, mesh = self._inputs.script, self.settings.mesh
+        sources = [getattr(mesh, "file", None), self.settings.pde.wells, script and script.path]
+        return [source for source in sources if isinstance(source, Path)]
+
     @cached_property
     def inversion(self) -> Inversion:
         """The forward model joined to the data."""

@@ -1,6 +1,7 @@
 """The command line. Heavy libraries load inside the commands, so that `--help` is quick."""
 
 import os
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import dolfinx_besov as besov
+from dolfinx_besov.io.overwriting import refuse_overwriting
 from dolfinx_besov.jobs.launch import mpi_job
 from dolfinx_besov.jobs.signals import catching_signals
 
@@ -43,10 +45,8 @@ def init(
     with mpi_job() as leads:
         path = besov.write_example(kind, folder)
         if leads:
-            print(
-                f"Wrote {path} and its data. Next: dolfinx-besov run {path} --output "
-                f"{folder / 'out'}"
-            )
+            following = ["dolfinx-besov", "run", str(path), "--output", str(folder / "out")]
+            print(f"Wrote {path} and its data. Next: {shlex.join(following)}")
 
 
 @app.command()
@@ -81,6 +81,10 @@ def simulate(
     """Make synthetic readings from a known field."""
     with mpi_job():
         loaded = besov.Problem.from_file(problem, overrides or ())
+        needed = [problem, theta, *loaded.model_files]
+        refuse_overwriting(output, needed)
+        if truth:
+            refuse_overwriting(truth, [*needed, output, at, loaded.settings.data.file])
         readings = loaded.simulate(theta, at, points, noise, refine)
         _write(readings, output)
         if truth:
@@ -123,6 +127,7 @@ def predict(
 ) -> None:
     """Give posterior summaries at any points."""
     with mpi_job():
+        refuse_overwriting(output, [wells, folder / "posterior.nc"])
         _write(besov.load(folder).predict(at, wells, draws), output)
 
 

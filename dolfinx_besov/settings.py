@@ -51,7 +51,7 @@ def _number_or(*words: str, least: float = 1e-100, most: float = 1e100) -> Plain
 def _kind(value: Any) -> Any:
     if callable(value) or value in KINDS or (isinstance(value, str) and ".py:" in value):
         return value
-    raise ValueError(f"unknown equation. {suggest(str(value), [*KINDS, 'model.py:build'])}")
+    raise ValueError(f"unknown equation. {suggest(str(value).lower(), [*KINDS, 'model.py:build'])}")
 
 
 def _table(value: Any) -> Any:
@@ -85,7 +85,11 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 homes = [n for n, s in _SECTIONS.items() if key in s.model_fields]
-                hint = f"It belongs in [{homes[0]}]." if homes else suggest(key, cls.model_fields)
+                hint = (
+                    f"It belongs in [{homes[0]}]."
+                    if homes
+                    else suggest(key.lower(), cls.model_fields)
+                )
                 raise ValueError(f"unknown key {key!r}. {hint}")
         return given
 
@@ -108,6 +112,19 @@ class BoundarySettings(Section):
     value: Exprs | None = None
     flux: Exprs | None = None
     transfer: Exprs | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_kind(cls, given: Any) -> Any:
+        if isinstance(given, int | float | str | list):
+            raise ValueError("it should be a table, such as { value = 0 } or { flux = 0 }")
+        return given
+
+    @model_validator(mode="after")
+    def _transfer_damps(self) -> Self:
+        if isinstance(self.transfer, int | float) and self.transfer < 0:
+            raise ValueError("transfer is negative; the inward flux is transfer · (value − u)")
+        return self
 
 
 class ExperimentSettings(Section):

@@ -15,15 +15,22 @@ from dolfinx_besov.settings import Settings
 _FILE_KEYS = (("mesh", "file"), ("pde", "wells"), ("data", "file"))
 # Pydantic names the branch of a union among the keys.
 _BRANCH = re.compile(r".*\[.*|[A-Z]\w+Settings")
+_PLAIN_WORDS = {
+    "dict_type": "it should be a table",
+    "model_type": "it should be a table",
+    "is_instance_of": "it should be a table",
+    "list_type": "it should be a list in brackets",
+    "tuple_type": "it should be two corners, such as [[0, 0], [1, 1]]",
+    "int_type": "it should be a whole number, with no quotes or decimal point",
+    "float_type": "it should be a number, with no quotes",
+    "path_type": "it should be a file's name",
+}
 
 
 def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
     """A problem file's settings, after overrides of the form "table.key=VALUE"."""
     path = Path(path)
-    try:
-        tables = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    tables = _read_toml(path)
     for override in overrides:
         _override(tables, override)
     for table, key in _FILE_KEYS:
@@ -38,15 +45,35 @@ def validate_settings(tables: Mapping[str, Any], origin: str = "") -> Settings:
     try:
         return Settings.model_validate(dict(tables))
     except ValidationError as failure:
-        # Of a union's branches, the one that got past its type says the most.
-        error = min(failure.errors(), key=lambda e: e["type"].endswith(("_type", "instance_of")))
-    key = ".".join(str(part) for part in error["loc"] if not _BRANCH.fullmatch(str(part)))
+        # Of a union's branches, the one that got furthest says the most.
+        error = max(failure.errors(), key=_progress)
+    key = ".".join(_keys(error["loc"]))
     if error["type"] == "missing":
         raise InputError(f"{origin}{key} is missing.")
     reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    reason = _PLAIN_WORDS.get(error["type"], reason)
     subject = key if isinstance(error["input"], dict) else f"{key} = {error['input']!r:.80}"
     ending = "" if reason.endswith((".", "?")) else "."
     raise InputError(f"{origin}{subject}{': ' * bool(subject)}{reason}{ending}")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        # As a literal, the line shows what an editor hides, such as a no-break space.
+        line = f" The line is {text.split('\n')[int(place[1]) - 1]!r:.100}." if place else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{line}") from None
+
+
+def _keys(location: Sequence[int | str]) -> list[str]:
+    return [str(part) for part in location if not _BRANCH.fullmatch(str(part))]
+
+
+def _progress(error: Mapping[str, Any]) -> tuple[bool, int]:
+    return not error["type"].endswith(("_type", "instance_of")), len(_keys(error["loc"]))
 
 
 def _override(tables: dict[str, Any], override: str) -> None:

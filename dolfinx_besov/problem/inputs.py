@@ -17,6 +17,7 @@ from dolfinx_besov.io.meshes import read_mesh
 from dolfinx_besov.io.tables import Table, read_table
 from dolfinx_besov.io.text import read_text
 from dolfinx_besov.limits import MAX_CELLS
+from dolfinx_besov.problem.identity import describe
 from dolfinx_besov.problem.memory import Sizes, require_memory
 from dolfinx_besov.settings import KINDS, Settings
 
@@ -57,9 +58,8 @@ class Inputs:
         plain["pde"] |= {"wells": None}
         if self.script:
             plain["pde"]["kind"] = [self.script.function, self.script.text]
-        elif code := getattr(self.settings.pde.kind, "__code__", None):
-            constants = [c for c in code.co_consts if isinstance(c, int | float | str)]
-            plain["pde"]["kind"] = [code.co_code.hex(), code.co_names, constants]
+        else:
+            plain["pde"]["kind"] = describe(self.settings.pde.kind)
         digest = sha256(json.dumps([plain, list(self.mesh.groups)], sort_keys=True).encode())
         arrays = [self.mesh.points, self.mesh.cells, *self.mesh.groups.values()]
         for table in filter(None, [self.wells, observations]):
