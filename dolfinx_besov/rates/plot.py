@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.rates.summary import QUANTITIES, RateStudy
@@ -31,8 +32,7 @@ def draw_measured(
         axes.loglog(bad["size"], bad[quantity], "x", color="C3", label="not converged")
     label = f"{label}: slope {study.slope(quantity).value:.3f}"
     axes.loglog(table["size"], table[quantity], "o-", color=color, markersize=4, label=label)
-    axes.set_xlabel("readings N")
-    axes.grid(visible=True, alpha=0.25)
+    label_axes(axes)
 
 
 def draw_theory(axes: Axes, study: RateStudy, quantity: str, color: str = "0.2") -> None:
@@ -46,6 +46,15 @@ def draw_theory(axes: Axes, study: RateStudy, quantity: str, color: str = "0.2")
         bound, label = table["size"] ** slope, f"theory: slope {slope:.3f}"
     constant = table[quantity].iloc[0] / bound.iloc[0]
     axes.loglog(table["size"], constant * bound, "--", color=color, linewidth=1, label=label)
+
+
+def label_axes(axes: Axes) -> None:
+    """Plain numbers up the side, enough of them for errors that span only a decade."""
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=20))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel("readings N")
+    axes.grid(visible=True, alpha=0.25)
 
 
 def save(figure: Figure, path: Path) -> None:

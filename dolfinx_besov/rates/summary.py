@@ -65,8 +65,8 @@ class RateStudy:
         lines = [self.table.to_string(index=False, float_format="{:.4g}".format, na_rep="-"), ""]
         for quantity, (name, _) in QUANTITIES.items():
             proved = self.theory_slope(quantity)
-            theory = "no rate in theory" if proved is None else f"theory {proved:.3f}"
-            lines += [f"{name}: slope {self.slope(quantity)}, {theory}."]
+            bound = f"theory {proved:.3f} up to a logarithm" if proved else "no rate in theory"
+            lines += [f"{name}: slope {self.slope(quantity)}, {bound}."]
         lines += [f"{self.trials['converged'].sum()} of {len(self.trials)} fits converged."]
         if failed := self.trials["risk"].isna().sum():
             lines += [f"A solve failed in {failed} of them, which the averages leave out."]
