@@ -10,7 +10,8 @@ FIELDS = {
     " - (abs(x - 0.68) < 0.14) * (abs(y - 0.31) < 0.11)",
     "channel": "1.2 * (abs(y - 0.45 - 0.18 * sin(6 * x)) < 0.07)"
     " - 0.8 * ((x - 0.7)**2 + (y - 0.8)**2 < 0.01)",
-    "layers": "0.8 * (y + 0.3 * x > 0.45) - 1.3 * (y + 0.3 * x > 0.8) + 0.5 * (x > 0.66) * (y < 0.3)",
+    "layers": "0.8 * (y + 0.3 * x > 0.45) - 1.3 * (y + 0.3 * x > 0.8)"
+    " + 0.5 * (x > 0.66) * (y < 0.3)",
     "waves": "0.6 * sin(5 * x + 1) * cos(4 * y) + 0.3 * x",
 }
 FIXED_PRIOR = {"p": 1, "alpha": 2.5, "wavelet": "db4", "max_level": 4, "scale": 0.08, "shifts": 1}
@@ -41,3 +42,22 @@ def say(*cells: object) -> None:
     if MPI.COMM_WORLD.rank == 0:
         texts = [f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells]
         print("| " + " | ".join(texts) + " |", flush=True)
+
+
+def standard(cells: int = 64, shape: str = "quadrilateral", comm=MPI.COMM_WORLD, **tables):
+    """Darcy flow past two inclusions, 1000 readings with noise 0.002, and a fixed prior."""
+    defaults = {
+        "mesh": box(cells, 2, shape),
+        "pde": {"kind": "darcy", "source": 10},
+        "field": {"background_spread": 0},
+        "prior": FIXED_PRIOR,
+    }
+    return synthetic(FIELDS["inclusions"], 1000, 0.002, comm=comm, **defaults | tables)
+
+
+def given_or_standard(path: str | None, *overrides: str) -> besov.Problem:
+    """A problem file with a fixed prior and noise, or else the standard problem."""
+    if path:
+        return besov.Problem.from_file(path, overrides)
+    pairs = (override.removeprefix("inference.").split("=") for override in overrides)
+    return standard(inference={key: int(text) if text.isdigit() else text for key, text in pairs})

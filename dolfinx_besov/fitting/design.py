@@ -65,7 +65,8 @@ def choose_design(inversion: Inversion, driver: Driver) -> Design:
         name = "learning where the field is rough"
         rival = _learn(driver, name, trial, anchor.basis, _SCALE_SPREAD, anchor.fit)
         anchor = max(anchor, rival, key=_evidence)
-    wavelet, hyper, evidence = anchor.basis.wavelet, anchor.fit.hyper, {}
+    wavelet, hyper = anchor.basis.wavelet, anchor.fit.hyper
+    evidence: dict[str, float] = {}
     if len(plan.wavelets) > 1:
         evidence, hypers = _compare_wavelets(anchor, driver, translated=shifts != 1)
         wavelet = max(evidence, key=evidence.__getitem__)

@@ -40,7 +40,7 @@ from dolfinx_besov.problem.memory import STORED_DRAWS
 from dolfinx_besov.wavelets.basis import Basis
 
 # A departure from the linearisation of more posterior sds than this is corrected.
-LARGE_DEPARTURE = 0.5
+LARGE_DEPARTURE = 0.25
 _CORRECTION = Effort(effective_draws=100, r_hat=1.1, warmup=40, most_draws=1500)
 # The correction takes some 20,000 gradients, so it samples only where one takes this few seconds.
 _MOST_SAMPLED_COST = 0.02

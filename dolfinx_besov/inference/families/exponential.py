@@ -25,7 +25,7 @@ class Exponential(SampledFamily):
         # The best s balances the entropy's 1 against the data's and the prior's pressure.
         for _ in range(100):
             ratio = size / spread
-            value, slope, bend, pressure, pressure_slope = _averages(p, q, ratio) * spread**p
+            value, slope, bend, pressure, pressure_slope = prior_averages(p, q, ratio) * spread**p
             from_data = curvature * unit_variance * spread**2
             total = np.maximum(from_data + pressure, 1e-12)
             growth = np.maximum(2 * from_data + p * pressure - ratio * pressure_slope, 1e-12)
@@ -48,7 +48,7 @@ class Exponential(SampledFamily):
         )
 
 
-def _averages(p: float, q: float, t: Array) -> Array:
+def prior_averages(p: float, q: float, t: Array) -> Array:
     """With V = |t + z|ᵖ/p and z ~ Exp(q; 0, 1), the rows E V, E V′, E V″, E zV′ and E zV″."""
     return _table(p, q)(np.minimum(np.arcsinh(t), _TABLE_END)).T * _growth(p, t)
 

@@ -1,0 +1,54 @@
+"""Running the command line on a problem given as Python tables, and measuring it."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pandas as pd
+
+
+def write_problem(folder: Path, tables: dict) -> Path:
+    """A problem file, with any DataFrames as CSV files beside it."""
+
+    def lines(prefix: str, value) -> list[str]:
+        if isinstance(value, dict):
+            return [line for key, item in value.items() for line in lines(f"{prefix}.{key}", item)]
+        if isinstance(value, pd.DataFrame):
+            value.to_csv(folder / f"{prefix[1:]}.csv", index=False)
+            value = f"{prefix[1:]}.csv"
+        return [] if value is None else [f"{prefix[1:]} = {json.dumps(value)}"]
+
+    (folder / "problem.toml").write_text("\n".join(lines("", tables)) + "\n")
+    return folder / "problem.toml"
+
+
+def measure(*arguments: object, ranks: int = 1) -> tuple[float, float]:
+    """A command's wall seconds, and the peak memory of its largest rank in GB."""
+    launcher = ["mpirun", "-n", str(ranks)] * (ranks > 1)
+    command, start = [*launcher, "dolfinx-besov", *map(str, arguments)], time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+    log = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{log}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def simulate(path: Path, theta: str, points: int, noise: float) -> tuple[float, float]:
+    output = path.parent / "readings.csv"
+    return measure(
+        "simulate", path, "--theta", theta, "--points", points, "--noise", noise, "--output", output
+    )
+
+
+def run(path: Path, ranks: int = 1) -> dict:
+    """The run's summary, with its `seconds` and `memory`."""
+    seconds, memory = measure(
+        "run", path, "--output", path.parent / "out", "--overwrite", ranks=ranks
+    )
+    summary = json.loads((path.parent / "out" / "summary.json").read_text())
+    return summary | {"seconds": seconds, "memory": memory}

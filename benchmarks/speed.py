@@ -1,0 +1,231 @@
+"""Times of every feature, through the command line and through Python.
+
+OMP_NUM_THREADS=1 python -m benchmarks.speed [headline | features | scaling | ranks | commands]
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+import dolfinx_besov as besov
+from benchmarks import commands, gradient
+from benchmarks.cases import FIELDS, FIXED_PRIOR, box, say, standard
+
+MESHES = Path(__file__).parents[1] / "meshes"
+BALL = "1.0 * ((x - 0.4)**2 + (y - 0.6)**2 + (z - 0.5)**2 < 0.06)"
+REACTION = """from ufl import dx, grad, inner
+def build(u, v, f):
+    return (inner(grad(u), grad(v)) + f * u**3 * v) * dx
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    """The standard problem, but for `tables`."""
+
+    tables: dict = field(default_factory=dict)
+    cells: int = 64
+    dimension: int = 2
+    points: int = 1000
+    noise: float = 0.002
+    theta: str = FIELDS["inclusions"]
+
+    @contextmanager
+    def written(self) -> Iterator[Path]:
+        """A problem file with simulated readings."""
+        tables = {
+            "pde": {"kind": "darcy", "source": 10},
+            "field": {"background_spread": 0},
+            "prior": FIXED_PRIOR,
+            "data": {"file": "readings.csv", "noise": self.noise},
+        }
+        tables |= {name: tables.get(name, {}) | keys for name, keys in self.tables.items()}
+        tables.setdefault("mesh", box(self.cells, self.dimension))
+        with TemporaryDirectory() as name:
+            (Path(name) / "model.py").write_text(REACTION)
+            path = commands.write_problem(Path(name), tables)
+            readings = besov.Problem.from_file(path).simulate(
+                self.theta, None, self.points, self.noise
+            )
+            readings.to_csv(Path(name) / "readings.csv", index=False)
+            yield path
+
+    def run(self, ranks: int = 1) -> dict:
+        with self.written() as path:
+            return commands.run(path, ranks)
+
+
+def pumping(count: int) -> dict:
+    x, y = np.random.default_rng(0).uniform(0.15, 0.85, (2, count))
+    wells = pd.DataFrame(
+        {"x": x, "y": y, "rate": 1.0, "experiment": [f"test {i}" for i in range(count)]}
+    )
+    return {"pde": {"source": 0, "wells": wells}}
+
+
+POTENTIAL = {"field": {"background": 30}}
+LINE = Case({"prior": {"alpha": 1.5, "max_level": 6}}, 400, 1, theta="0.8 * (abs(x - 0.4) < 0.15)")
+CUBE = Case({"prior": {"alpha": 3.5, "wavelet": "db2", "max_level": 2}}, 16, 3, 500, theta=BALL)
+FEATURES = {
+    "Darcy": Case(),
+    "Darcy, 1-D": LINE,
+    "Darcy, 3-D": CUBE,
+    "Darcy, 10 experiments": Case(pumping(10), points=200),
+    "Schrödinger": Case(POTENTIAL | {"pde": {"kind": "schroedinger", "source": 100}}),
+    "Subdiffusion": Case(
+        POTENTIAL | {"pde": {"kind": "subdiffusion", "source": 30, "order": 0.5, "time": 1}}
+    ),
+    "Direct": Case({"pde": {"kind": "direct", "source": 0}}, noise=0.1),
+    "Nonlinear, user's": Case(POTENTIAL | {"pde": {"kind": "model.py:build", "source": 30}}),
+    "p = 1.5": Case({"prior": {"p": 1.5, "alpha": 1.8}}),
+    "p = 3": Case({"prior": {"p": 3, "alpha": 1.2}}),
+    "meanfield, q = 1": Case({"inference": {"method": "meanfield"}}),
+    "meanfield, free": Case({"inference": {"method": "meanfield", "q": "free"}}),
+    "map": Case({"inference": {"method": "map"}}),
+    "mcmc, ESS 50": Case(
+        {"inference": {"method": "mcmc", "effective_draws": 50}, "prior": {"max_level": 3}},
+        32,
+        points=100,
+    ),
+    "Learned noise and scale": Case({"prior": {"scale": "learn"}, "data": {"noise": "learn"}}),
+}
+
+
+def headline() -> None:
+    say(
+        "Mesh",
+        "Unit (ms)",
+        "Fit (units)",
+        "Outside the fit (s)",
+        "Gradient (units)",
+        "Column (units)",
+    )
+    for cells, level in (64, 4), (128, 5):
+        found = Case({"prior": {"max_level": level}}, cells).run()
+        unit = gradient.unit_seconds(cells)
+        value, column = _chain_seconds(
+            standard(cells, "triangle", prior=FIXED_PRIOR | {"max_level": level})
+        )
+        outside = found["seconds"] - found["fit_wall_seconds"]
+        say(
+            f"{cells}²",
+            1e3 * unit,
+            found["fit_cpu_seconds"] / unit,
+            outside,
+            value / unit,
+            column / unit,
+        )
+
+
+def _chain_seconds(problem: besov.Problem) -> tuple[float, float]:
+    """A misfit with its gradient, and one column of a block product, wavelets included."""
+    target = problem.inversion.target(problem.inversion.plan.basis())
+    x, block = target.base_prior.sample(np.random.default_rng(0)), np.ones((1000, 32))
+    point = target.residual.linearize(x)
+    return (
+        gradient.cpu_seconds(lambda: target.residual.linearize(x).vjp(block[:, :1])),
+        gradient.cpu_seconds(lambda: point.vjp(block)) / 32,
+    )
+
+
+def features() -> None:
+    """Fit seconds through Python at three sizes; at the usual one, also through the command."""
+    say("Feature", "Small", "Usual", "Tenfold", "Command", "GB", "Factorisations", "Solves")
+    for name, case in FEATURES.items():
+        seconds = []
+        for factor in 0.1, 1, 10:
+            with replace(
+                case, cells=round(case.cells * factor ** (1 / case.dimension))
+            ).written() as path:
+                start = time.perf_counter()
+                besov.Problem.from_file(path).run(progress=False)
+                seconds.append(time.perf_counter() - start)
+                if factor == 1:
+                    found = commands.run(path)
+        say(
+            name,
+            *seconds,
+            *(found[key] for key in ("seconds", "memory", "factorizations", "solves")),
+        )
+
+
+def scaling() -> None:
+    multigrid = CUBE.tables | {"solver": {"petsc_options": {"pc_type": "hypre"}}}
+    cube = replace(CUBE, tables=multigrid, points=100)
+    pairs = {
+        "Unknowns, 2-D": (Case(), Case(cells=204)),
+        "Unknowns, 3-D multigrid": (replace(cube, cells=12), replace(cube, cells=27)),
+        "Coefficients": (
+            Case({"prior": {"max_level": 3}}, 128),
+            Case({"prior": {"max_level": 6}}, 128),
+        ),
+        "Observations": (Case(), Case(points=10000)),
+        "Experiments": (Case(pumping(2), points=40), Case(pumping(20), points=400)),
+    }
+    say("Ten times the", "Seconds", "then", "Ratio", "Memory ratio", "Factorisations", "then")
+    for name, pair in pairs.items():
+        small, large = (case.run() for case in pair)
+        seconds = small["fit_cpu_seconds"], large["fit_cpu_seconds"]
+        counts = small["factorizations"], large["factorizations"]
+        say(name, *seconds, seconds[1] / seconds[0], large["memory"] / small["memory"], *counts)
+
+
+def ranks() -> None:
+    say(
+        "Mesh",
+        "1 rank (s)",
+        "2 ranks (s)",
+        "Speed-up",
+        "2 ranks sharing each solve (s)",
+        "GB per rank",
+    )
+    case = Case({"prior": {"max_level": 5}}, 192)
+    one, two = case.run(1), case.run(2)
+    shared = replace(case, tables=case.tables | {"parallel": {"ranks_per_solve": 2}}).run(2)
+    seconds = [found["fit_wall_seconds"] for found in (one, two, shared)]
+    say("192²", *seconds[:2], seconds[0] / seconds[1], seconds[2], two["memory"])
+
+
+def other_commands() -> None:
+    say("Problem", "--help", "check", "simulate", "run", "predict", "report")
+    graded = {"mesh": {"file": str(MESHES / "aquifer.msh")}, "pde": {"source": 1e-5}}
+    cases = {
+        "20²": Case(cells=20, points=100),
+        "64²": Case(),
+        "204²": Case(cells=204, points=10000),
+    }
+    for name, case in (cases | {"Graded mesh": Case(graded, theta="0.5 * sin(x / 100)")}).items():
+        with case.written() as path:
+            out, readings = path.parent / "out", path.parent / "readings.csv"
+            times = [
+                commands.measure("--help"),
+                commands.measure("check", path),
+                commands.simulate(path, case.theta, case.points, case.noise),
+                commands.measure("run", path, "--output", out),
+                commands.measure(
+                    "predict", out, "--at", readings, "--output", out / "predicted.csv"
+                ),
+                commands.measure("report", out),
+            ]
+        say(name, *(seconds for seconds, _ in times))
+
+
+PARTS = {
+    "headline": headline,
+    "features": features,
+    "scaling": scaling,
+    "ranks": ranks,
+    "commands": other_commands,
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
+        print()
