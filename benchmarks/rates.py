@@ -172,7 +172,7 @@ def publish(studies: dict[str, RateStudy], gaussian: RateStudy) -> None:
     for name, rows in tables.items():
         lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
         table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-        text = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{table}\n", text)
+        text = re.sub(rf"(?s)(<!-- {name} -->).*?(<!-- end -->)", rf"\1\n\n{table}\n\2", text)
         print(table)
     page.write_text(text)
     save(draw_errors(studies), page.parent / "images" / "rates.png")

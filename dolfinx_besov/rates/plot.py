@@ -45,7 +45,7 @@ def draw_theory(axes: Axes, study: RateStudy, quantity: str, color: str = "0.2")
     else:
         bound, label = table["size"] ** slope, f"theory: slope {slope:.3f}"
     constant = table[quantity].iloc[0] / bound.iloc[0]
-    axes.loglog(table["size"], constant * bound, "--", color=color, linewidth=1, label=label)
+    axes.plot(table["size"], constant * bound, "--", color=color, linewidth=1, label=label)
 
 
 def label_axes(axes: Axes) -> None:
