@@ -121,6 +121,8 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     elif design.shifts > 1:
         members = _mean_field_members(driver, anchor, design.bases, family)
 
+    if design.fit and not design.fit.status.converged:
+        members = tuple(replace(member, converged=False) for member in members)
     mean, variance = mixture_moments(members)
     if correction == "widening":
         variance = variance + departure.theta_squares
