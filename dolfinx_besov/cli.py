@@ -81,7 +81,7 @@ def simulate(
     """Make synthetic readings from a known field."""
     with mpi_job():
         loaded = besov.Problem.from_file(problem, overrides or ())
-        needed = [problem, theta, *loaded.model_files]
+        needed: list[Path | str] = [problem, theta, *loaded.model_files]
         refuse_overwriting(output, needed)
         if truth:
             refuse_overwriting(truth, [*needed, output, at, loaded.settings.data.file])

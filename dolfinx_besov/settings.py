@@ -239,6 +239,21 @@ class Settings(Section):
             raise ValueError(f"method = {self.inference.method!r} needs prior.shifts = 1")
         return self
 
+    @property
+    def left_to_data(self) -> list[str]:
+        """The prior's keys that a run chooses, as opposed to those that are given or fixed."""
+        prior, literal = self.prior, self.prior.scale == "theory"
+        # Only the default method departs from the paper's single prior without being asked to.
+        unasked = self.inference.method == "correlated" and not literal
+        may_choose = {
+            "wavelet": not literal,
+            "alpha": not literal,
+            "max_level": True,
+            "shifts": unasked,
+            "scale_spread": unasked and prior.scale == "learn" and prior.shifts != 1,
+        }
+        return [key for key, free in may_choose.items() if free and getattr(prior, key) is None]
+
     def plain(self) -> dict[str, Any]:
         """The settings as JSON values, with names standing in for objects given from Python."""
 

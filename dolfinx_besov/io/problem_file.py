@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from dolfinx_besov.errors import InputError
@@ -31,7 +32,7 @@ def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
     """A problem file's settings, after overrides of the form "table.key=VALUE"."""
     path = Path(path)
     tables = _read_toml(path)
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         _override(tables, override)
     for table, key in _FILE_KEYS:
         if isinstance(tables.get(table), dict) and isinstance(tables[table].get(key), str):
@@ -43,7 +44,7 @@ def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
 
 def validate_settings(tables: Mapping[str, Any], origin: str = "") -> Settings:
     try:
-        return Settings.model_validate(dict(tables))
+        return Settings.model_validate(_without_numpy(tables))
     except ValidationError as failure:
         # Of a union's branches, the one that got furthest says the most.
         error = max(failure.errors(), key=_progress)
@@ -66,6 +67,15 @@ def _read_toml(path: Path) -> dict[str, Any]:
         # As a literal, the line shows what an editor hides, such as a no-break space.
         line = f" The line is {text.split('\n')[int(place[1]) - 1]!r:.100}." if place else ""
         raise InputError(f"{path} is not valid TOML: {error}.{line}") from None
+
+
+def _without_numpy(value: Any) -> Any:
+    """Scripts pass NumPy's numbers and arrays, which strict validation would refuse."""
+    if isinstance(value, Mapping):
+        return {key: _without_numpy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_numpy, value))
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _keys(location: Sequence[int | str]) -> list[str]:

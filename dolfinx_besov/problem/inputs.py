@@ -11,6 +11,7 @@ import numpy as np
 
 from dolfinx_besov.errors import InputError, suggest
 from dolfinx_besov.geometry.box import box_mesh
+from dolfinx_besov.geometry.consistency import require_consistent
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
@@ -75,6 +76,7 @@ class Inputs:
 def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
     source, kind = settings.mesh, settings.pde.kind
     if isinstance(source, Mesh):
+        require_consistent(source)
         mesh = source
     elif source.box and source.cells is not None:
         if 1 <= len(source.cells) <= 3 and min(source.cells) > 0 and max(source.cells) <= MAX_CELLS:

@@ -1,6 +1,7 @@
 """Synthetic data from a known field."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ type Field = Callable[[Array], Array]
 def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
     """From a function, an expression, "prior", or a table of coordinates and `theta`."""
     if callable(theta):
-        return theta
+        return partial(_one_value_each, theta)
     if isinstance(theta, pd.DataFrame | Path) or str(theta).lower().endswith(
         (".csv", ".tsv", ".txt")
     ):
@@ -58,8 +59,8 @@ def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
 
 def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
     """Uniform points, dealt in turn to the experiments and the components."""
-    if count < 1:
-        raise InputError("The number of points should be at least 1.")
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"The number of points should be an integer of at least 1, not {count}.")
     require_at_most(MAX_TABLE_ROWS, count, "points", "The simulation")
     mesh, random = inputs.mesh, keyed_random(seed, "points")
     cells = random.choice(len(mesh.cells), count, p=cell_volumes(mesh) / cell_volumes(mesh).sum())
@@ -84,7 +85,7 @@ def simulate_readings(
         sites = find_sites(table, forward.inputs, list(forward.experiments))
         cores = reads_coefficient(table)
         require_complete(table, sites, exempt=cores)
-        values = np.broadcast_to(theta(forward.space.points), forward.space.size).astype(float)
+        values = theta(forward.space.points)
     sd = np.where(
         cores, column(table, "sigma", noise) * (noise > 0), noise * column(table, "sigma", 1)
     )
@@ -94,3 +95,13 @@ def simulate_readings(
     if cores.any():
         readings[cores] = np.exp(readings[cores] + forward.log_coefficient(sites[cores])(values))
     return table.frame.assign(value=readings)
+
+
+def _one_value_each(theta: Field, points: Array) -> Array:
+    values = np.asarray(theta(points), dtype=float)
+    if values.shape not in ((), (len(points),)):
+        raise InputError(
+            f"theta should give one value for each of {len(points)} points, "
+            f"not the shape {values.shape}."
+        )
+    return np.full(len(points), values)

@@ -63,7 +63,7 @@ def assemble_tree(
         "noise": noise,
         "scale": scale,
         **chosen,
-        "chosen": [key for key in chosen if getattr(settings.prior, key) is None]
+        "chosen": settings.left_to_data
         + ["noise"] * bool(inversion.hyperprior.noise)
         + ["scale"] * bool(inversion.hyperprior.amplitude),
         "wavelet_evidence": design.evidence,

@@ -1,0 +1,69 @@
+"""The manual's commands and code run as they are printed."""
+
+import re
+import shlex
+import shutil
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from usage_helpers import ROOT, command, launch, relative_error
+
+import dolfinx_besov as besov
+from demos.aquifer.make_data import THETA
+from dolfinx_besov.settings import Settings
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
+    for folder in ("demos/aquifer", "meshes"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+        match shlex.split(line):
+            case ["mpirun", "-n", ranks, "dolfinx-besov", *arguments]:
+                job = launch(int(ranks), *arguments)
+                assert job.returncode == 0, job.stderr
+            case ["dolfinx-besov", *arguments]:
+                command(*arguments)
+            case _:
+                pytest.fail(f"Not a command of ours: {line}")
+
+    problem, result = (
+        besov.Problem.from_file("demos/aquifer/problem.toml"),
+        besov.load("out/aquifer"),
+    )
+    assert relative_error(result.fields["theta_mean"], problem.true_field(THETA)["theta"]) < 0.45
+    assert result.summary["noise"] == pytest.approx(0.01, rel=0.25)
+    assert result.summary["held_out"]["coverage_90"] >= 0.75
+    planned = pd.read_csv("out/planned.csv")
+    assert np.abs(planned["theta_mean"] - [1.5, -1.5, 0]).max() < 0.7
+    assert planned["state_sd"].notna().all()
+    assert problem.check_derivatives()["adjoint_error"] < 1e-10
+
+
+def test_the_tutorial_shows_the_demos_problem_file():
+    demo = (ROOT / "demos/aquifer/problem.toml").read_text(encoding="utf-8")
+    assert tomllib.loads(*blocks("tutorial.md", "toml")) == tomllib.loads(demo)
+
+
+def test_the_python_example_recovers_its_field(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(*blocks("python.md", "python"), names)
+    assert relative_error(names["table"]["theta_mean"], names["table"]["x"] < 0.5) < 0.2
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert [key for key in names["result"].summary if f"`{key}`" not in page] == []
+
+
+def test_the_reference_has_every_key():
+    page = (ROOT / "docs/problem-file.md").read_text(encoding="utf-8")
+    settings = Settings(mesh={"file": "any.msh"}, pde={"kind": "darcy"})
+    for table, section in settings:
+        for key, _ in section:
+            assert re.search(rf"^\| `({table}\.)?{key}(\.NAME)?` \|", page, re.MULTILINE), key
