@@ -17,7 +17,7 @@ from dolfinx_besov.inference.sketch import sketch_jacobian
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array
 
-_FIRST_PAIRS = 16
+_FIRST_PAIRS = 32
 _MOST_PAIRS = 1024
 _MAX_STEPS = 60
 
@@ -122,14 +122,14 @@ class Sampling:
 class SampledMeanField(Method[Sampling]):
     """Newton steps on sampled gradients, each shrunk by the share of it that is noise.
 
-    A step must improve the bound on the draws that gave it. The draws double when noise
+    A step must improve the bound on half of the draws that gave it. The draws double when noise
     dominates, and it stops once the gain still to be had is surely small.
     """
 
     def __init__(self, target: Target, family: SampledFamily, start: Fit) -> None:
         self._target, self._family, self._start = target, family, start
-        # This much is lost by an error of about 0.045 sd in each coefficient.
-        self._tolerance = max(1e-3 * start.mean.size, 0.3)
+        # This much is lost by an error of about 0.03 sd in each coefficient.
+        self._tolerance = max(5e-4 * start.mean.size, 0.25)
 
     def init(self) -> Sampling:
         return Sampling(self._start)
@@ -162,17 +162,19 @@ class SampledMeanField(Method[Sampling]):
         doubt = 2 * np.hypot(mean_gain.error, spread_gain.error)
         move = -mean_gain.shrinkage * moves.mean(axis=0)
         tighten = np.clip(spread_gain.shrinkage * tightening.mean(axis=0), -0.5, 3)
-        before = bound.known_part(fit.mean, fit.curvature) + drawn[:, 0].mean()
-        for length in 0.5 ** np.arange(8 if gain > 0 else 0):
+        judges, remaining = range(state.pairs // 2), gain
+        before = bound.known_part(fit.mean, fit.curvature) + drawn[judges, 0].mean()
+        for length in 0.5 ** np.arange(4 if gain > 0 else 0):
             mean = fit.mean + length * move
             curvature = np.maximum(fit.curvature + length * tighten / factors.variance, 0)
-            remainder = bound.remainders(mean, curvature, purpose, pairs).mean()
+            remainder = bound.remainders(mean, curvature, purpose, judges).mean()
             if bound.known_part(mean, curvature) + remainder < before:
                 fit = replace(fit, mean=mean, curvature=curvature, drift=np.inf)
+                remaining = gain * max(1 - length * mean_gain.shrinkage, 0.5)
                 break
-        noisy = gain < max(doubt, mean_gain.noise + spread_gain.noise)
+        noisy = gain < max(doubt, 2 * (mean_gain.noise + spread_gain.noise))
         count = min(state.pairs * (2 if noisy else 1), _MOST_PAIRS)
-        converged = gain + doubt * (state.pairs < _MOST_PAIRS) < self._tolerance
+        converged = remaining + doubt * (state.pairs < _MOST_PAIRS) < self._tolerance
         return Sampling(fit, count, state.status.next(gain, converged, stuck))
 
 
