@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.cases import given_or_standard, say
 from dolfinx_besov.errors import SolverError
+from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
 from dolfinx_besov.inference.meanfield import MeanField
@@ -102,7 +103,7 @@ def main() -> None:
     target, start = objective.target, time.process_time()
 
     linearized = Driver().run(
-        "", MeanField(target, FAMILY, start_from_prior(target, objective.hyper), 0.05)
+        "", MeanField(target, FAMILY, start_from_prior(target, objective.hyper), TIGHT_TOLERANCE)
     )
     ours = [("Gauss–Newton", time.process_time() - start, linearized)]
     sampled = Driver().run("", SampledMeanField(target, FAMILY, linearized)).fit

@@ -30,7 +30,7 @@ from dolfinx_besov.problem.field import background, link, summary_points
 from dolfinx_besov.problem.findings import findings
 from dolfinx_besov.problem.forward import Forward
 from dolfinx_besov.problem.inputs import axes, read_inputs
-from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.problem.inversion import Inversion, build_inversion
 from dolfinx_besov.problem.memory import Sizes, require_memory
 from dolfinx_besov.problem.simulation import random_points, simulate_readings, true_field
 from dolfinx_besov.problem.sites import coordinates, read_points
@@ -50,10 +50,10 @@ class Problem:
     def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD, **tables: Any) -> None:
         refuse_unconnected_copies()
         self.settings = validate_settings(tables)
-        self._team = Team(comm, self.settings.parallel.ranks_per_solve)
+        self.team = Team(comm, self.settings.parallel.ranks_per_solve)
         with shared_errors(comm):
-            self._inputs = read_inputs(self.settings, self._team.ranks_on_node)
-        self.mesh = self._inputs.mesh
+            self.inputs = read_inputs(self.settings, self.team.ranks_on_node)
+        self.mesh = self.inputs.mesh
 
     @classmethod
     def from_file(
@@ -68,20 +68,20 @@ class Problem:
         """The same problem with other readings, and any other keys of the data table."""
         data = self.settings.data.model_dump(exclude={"file"}) | {"file": observations} | keys
         return type(self)(
-            self._team.world, **dict(self.settings) | {"mesh": self.mesh, "data": data}
+            self.team.world, **dict(self.settings) | {"mesh": self.mesh, "data": data}
         )
 
     @property
     def model_files(self) -> list[Path]:
         """The files that the mesh, the wells and the equation were read from."""
-        script, mesh = self._inputs.script, self.settings.mesh
+        script, mesh = self.inputs.script, self.settings.mesh
         sources = [getattr(mesh, "file", None), self.settings.pde.wells, script and script.path]
         return [source for source in sources if isinstance(source, Path)]
 
     @cached_property
     def inversion(self) -> Inversion:
         """The forward model joined to the data."""
-        return Inversion(self._inputs, self._team)
+        return build_inversion(self.inputs, self.team)
 
     @one_thread_per_rank()
     def check(self, plot: Path | str | None = None) -> str:
@@ -92,7 +92,7 @@ class Problem:
         """
         lines = findings(self.inversion)
         if plot is not None:
-            self._team.on_leader(lambda: self._plot(Path(plot)))
+            self.team.on_leader(lambda: self._plot(Path(plot)))
         return "\n".join(lines)
 
     @one_thread_per_rank()
@@ -125,8 +125,8 @@ class Problem:
             refine: How many times to halve the mesh's cells first.
             seed: By default `inference.seed`.
         """
-        inputs, seed = self._inputs, self.settings.inference.seed if seed is None else seed
-        with shared_errors(self._team.world):
+        inputs, seed = self.inputs, self.settings.inference.seed if seed is None else seed
+        with shared_errors(self.team.world):
             if (at is None) == (points is None):
                 raise InputError("Give either a table of points or a number of them.")
             if not (0 <= noise < np.inf and 0 <= refine <= 30 and seed >= 0):
@@ -138,19 +138,19 @@ class Problem:
                 self.mesh.dimension, growth * len(self.mesh.points), growth * len(self.mesh.cells)
             )
             require_at_most(MAX_CELLS, sizes.cells, "cells", "The refined mesh")
-            require_memory(self.settings, sizes, self._team.ranks_on_node)
+            require_memory(self.settings, sizes, self.team.ranks_on_node)
             source = at if points is None else random_points(inputs, points, seed)
             table = read_points(source, inputs, ["sigma", "value"])
             field = true_field(theta, inputs, len(table), seed)
         for _ in range(refine):
             inputs = replace(inputs, mesh=refine_mesh(inputs.mesh))
-        return simulate_readings(Forward(inputs, self._team), field, table, noise, seed)
+        return simulate_readings(Forward(inputs, self.team), field, table, noise, seed)
 
     def true_field(self, theta: Any, readings: int = 1000, seed: int | None = None) -> pd.DataFrame:
         """The θ that `simulate` uses for so many readings, at the places of `Result.fields`."""
         points = summary_points(self.settings.field, self.mesh)
         field = true_field(
-            theta, self._inputs, readings, self.settings.inference.seed if seed is None else seed
+            theta, self.inputs, readings, self.settings.inference.seed if seed is None else seed
         )
         return pd.DataFrame(points, columns=axes(self.mesh)).assign(theta=field(points))
 
@@ -173,7 +173,7 @@ class Problem:
             raise InputError("max_time should be a number of seconds, and needs an output folder.")
         deadline, display = (
             time.monotonic() + max_time,
-            choose_display(progress and self._team.leads),
+            choose_display(progress and self.team.leads),
         )
         return run_job(
             self.inversion, None if output is None else Path(output), overwrite, deadline, display
@@ -182,7 +182,7 @@ class Problem:
     def _plot(self, path: Path) -> None:
         from dolfinx_besov.report.preview import write_preview
 
-        wells, field = self._inputs.wells, self.settings.field
+        wells, field = self.inputs.wells, self.settings.field
         observations = self.inversion.observations.table
         draws: Array = np.array(
             [self.true_field("prior", len(observations), seed)["theta"] for seed in range(3)]

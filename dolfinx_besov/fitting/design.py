@@ -49,11 +49,9 @@ class Design:
 def choose_design(inversion: Inversion, driver: Driver) -> Design:
     """Collective."""
     given, plan = inversion.settings.prior, inversion.plan
-    # Only the default method departs from the paper's single prior without being asked to.
-    unasked = inversion.settings.inference.method == "correlated" and not plan.literal
-    shifts, spread = given.shifts or (None if unasked else 1), given.scale_spread
-    if spread is None and not (unasked and given.scale == "learn" and shifts != 1):
-        spread = 0.0
+    left = inversion.settings.left_to_data
+    shifts = None if "shifts" in left else given.shifts or 1
+    spread = None if "scale_spread" in left else given.scale_spread or 0.0
     has_rivals = spread is None or len(plan.wavelets) > 1
     if not (has_rivals or inversion.hyperprior.learns or spread or shifts is None):
         return Design(plan.basis(), inversion.first_guess, shifts, 0.0, None, {})

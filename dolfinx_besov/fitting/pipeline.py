@@ -1,12 +1,15 @@
 """The stages of each method, in order."""
 
 from dataclasses import dataclass, replace
-from math import ceil
-
-import numpy as np
 
 from dolfinx_besov.fitting.anchor import Anchor
 from dolfinx_besov.fitting.design import Design, choose_design
+from dolfinx_besov.fitting.mean_field import (
+    chosen_family,
+    estimate_elbo,
+    fit_mean_field,
+    mean_field_members,
+)
 from dolfinx_besov.fitting.mixture import (
     Correction,
     gaussian_members,
@@ -16,11 +19,7 @@ from dolfinx_besov.fitting.mixture import (
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.diagnostics import Departure, measure_departure
 from dolfinx_besov.inference.driver import Driver
-from dolfinx_besov.inference.families.base import SampledFamily
-from dolfinx_besov.inference.families.exponential import Exponential
-from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.mcmc import Chains, Effort
-from dolfinx_besov.inference.meanfield import MeanField
 from dolfinx_besov.inference.members import (
     Member,
     from_chains,
@@ -30,14 +29,12 @@ from dolfinx_besov.inference.members import (
     mixture_moments,
 )
 from dolfinx_besov.inference.mode import Mode
-from dolfinx_besov.inference.newton import Fit, start_from_prior
-from dolfinx_besov.inference.sampled import Elbo, Estimate, SampledMeanField
-from dolfinx_besov.inference.target import Target
+from dolfinx_besov.inference.newton import start_from_prior
+from dolfinx_besov.inference.sampled import Estimate
 from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.besov import BesovPrior
 from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.problem.memory import STORED_DRAWS
-from dolfinx_besov.wavelets.basis import Basis
 
 # A departure from the linearisation of more posterior sds than this is corrected.
 LARGE_DEPARTURE = 0.25
@@ -76,16 +73,15 @@ class Outcome:
 def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     """Collective."""
     inference = inversion.settings.inference
-    method, q = inference.method, inference.q or inversion.plan.p
-    family = Free() if q == "free" else Exponential(q)
+    method, family = inference.method, chosen_family(inversion.settings)
     design = choose_design(inversion, driver)
     target = inversion.target(design.basis, design.scale_spread)
     field, prior = inversion.summary_projection(design.basis), target.prior(design.hyper)
 
     start = design.fit or start_from_prior(target, design.hyper)
     is_answer = method == "meanfield"
-    first = _mean_field(driver, target, family, start, is_answer)
-    elbo = driver.run("ELBO", Elbo(target, family, first, *_elbo_effort(inversion, is_answer)))
+    first = fit_mean_field(driver, target, family, start, is_answer)
+    elbo = estimate_elbo(driver, inversion, target, family, first)
     mean_field = from_mean_field(target, first, family, field, STORED_DRAWS * is_answer)
 
     fit = driver.run("correlated", Correlated(target, design.fit or first))
@@ -119,7 +115,7 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
         uncertainty = inversion.hyperprior.uncertainty(target, precision)
         members = gaussian_members(driver, anchor, design.bases, uncertainty, gaussian)
     elif design.shifts > 1:
-        members = _mean_field_members(driver, anchor, design.bases, family)
+        members = mean_field_members(driver, anchor, design.bases, family)
 
     if design.fit and not design.fit.status.converged:
         members = tuple(replace(member, converged=False) for member in members)
@@ -143,32 +139,3 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
         correction,
         chains,
     )
-
-
-def _mean_field(
-    driver: Driver, target: Target, family: SampledFamily, start: Fit, exact: bool
-) -> Fit:
-    """The linearised optimum. If it is to be the answer, then the optimum of the true bound."""
-    fit = driver.run("mean-field", MeanField(target, family, start, 0.05 if exact else 0.5))
-    if not exact:
-        return fit
-    sampled = driver.run("mean-field, sampled", SampledMeanField(target, family, fit))
-    return replace(sampled.fit, status=sampled.status)
-
-
-def _elbo_effort(inversion: Inversion, is_answer: bool) -> tuple[float, int]:
-    """The standard error to aim at, and the most pairs of draws to spend on it."""
-    seconds = 3.0 if is_answer else 0.1
-    return 0.2 if is_answer else 0.5, int(np.clip(seconds / inversion.solve_cost / 2, 8, 8192))
-
-
-def _mean_field_members(
-    driver: Driver, anchor: Anchor, bases: list[Basis], family: SampledFamily
-) -> tuple[Member, ...]:
-    def finish(number: int, basis: Basis, target: Target, start: Fit) -> Member:
-        target = replace(target, seed=target.seed + number)
-        fit = _mean_field(Driver(), target, family, start, exact=True)
-        field = anchor.inversion.summary_projection(basis)
-        return from_mean_field(target, fit, family, field, ceil(STORED_DRAWS / len(bases)))
-
-    return anchor.each(driver, bases, len(bases), finish)

@@ -40,3 +40,10 @@ def map_to_physical(mesh: Mesh, locations: Locations) -> Array:
     corners = mesh.points[mesh.cells[locations.cells]]
     points = push_forward(mesh.shape, corners, locations.reference)
     return np.where(locations.cells[:, None] < 0, np.nan, points)
+
+
+def random_reference(mesh: Mesh, count: int, random: np.random.Generator) -> Array:
+    """Uniform points in the reference cell."""
+    if is_simplex(mesh.shape):
+        return random.dirichlet(np.ones(mesh.dimension + 1), count)[:, 1:]
+    return random.random((count, mesh.dimension))

@@ -77,6 +77,8 @@ class Newton(Method[Fit]):
     def __init__(self, target: Target, family: Family, start: Fit, tolerance: float) -> None:
         """`tolerance` is the gain in nats, per thousand coefficients, below which it stops."""
         self.target, self.family, self._start = target, family, start
+        # A fit that may stop sooner may also leave more to the sketch's diagonal.
+        self._omitted = min(max(4 * tolerance, 0.4), 2.0)
         self.tolerance = tolerance * np.clip(target.base_prior.size / 1000, 0.1, 10)
 
     @abstractmethod
@@ -131,7 +133,9 @@ class Newton(Method[Fit]):
         prior = self.target.prior(fit.hyper)
         # A flat φ says little about how far a coefficient moves; its own size says more.
         variances = np.minimum(1 / fit.sites, prior.variances + np.abs(fit.mean) * prior.weights)
-        return replace(fit, sketch=extend(self.target, point, fit.sketch, variances, fit.noise))
+        return replace(
+            fit, sketch=extend(self.target, point, fit.sketch, variances, fit.noise, self._omitted)
+        )
 
     def _solve_linearized(self, fit: Fit, gradient: Array) -> tuple[Fit, Precision, float]:
         """A few primal–dual Newton steps on the linearised problem, and the last one's gain."""

@@ -11,9 +11,6 @@ from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array, Linearization
 
 PROBES = 32
-# Directions are added until the data inform the omitted ones less than this, relative to the
-# prior. The diagonal stands in for those.
-_OMITTED_INFORMATION = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +72,15 @@ def sketch_jacobian(target: Target, point: Linearization, directions: Array | No
 
 
 def extend(
-    target: Target, point: Linearization, sketch: Sketch, variances: Array, noise: float
+    target: Target,
+    point: Linearization,
+    sketch: Sketch,
+    variances: Array,
+    noise: float,
+    omitted: float,
 ) -> Sketch:
-    """The sketch, with as many more directions as coefficients of these variances need."""
-    while (
-        sketch.rank < target.max_rank
-        and sketch.omitted_information(variances, noise) > _OMITTED_INFORMATION
-    ):
+    """More directions, until the data's information in the rest is `omitted` times the prior's."""
+    while sketch.rank < target.max_rank and sketch.omitted_information(variances, noise) > omitted:
         if _nearly_complete(target, sketch.rank):
             return _exact(target, point)
         # One power iteration turns the probes towards the leading directions left out.

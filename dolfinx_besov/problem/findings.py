@@ -8,7 +8,7 @@ from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.measures import map_to_physical
 from dolfinx_besov.geometry.refine import refine
 from dolfinx_besov.problem.forward import Forward
-from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.problem.inversion import Inversion, problem_sizes
 from dolfinx_besov.problem.memory import bytes_per_rank
 from dolfinx_besov.problem.sites import coordinates
 from dolfinx_besov.problem.theorems import theorem_lines
@@ -23,7 +23,7 @@ def findings(inversion: Inversion) -> list[str]:
     alpha = None if plan.hyperprior.alpha else plan.alpha
     wavelet = plan.wavelets[0] if len(plan.wavelets) == 1 else None
     count = f"{plan.basis().size:,}" if wavelet else f"at most {plan.size_bound:,}"
-    memory = bytes_per_rank(inversion.settings, inversion.sizes)
+    memory = bytes_per_rank(inversion.settings, problem_sizes(inversion.inputs, data))
     groups = ", ".join(mesh.groups) or "none"
     return [
         f"Mesh: {len(mesh.cells):,} cells ({mesh.shape}), {len(mesh.points):,} "
@@ -40,14 +40,22 @@ def findings(inversion: Inversion) -> list[str]:
     ]
 
 
+def table_columns(inversion: Inversion) -> dict[str, tuple[str, str]]:
+    """For each of the user's tables, the titles that are used and those that are ignored."""
+    tables = {"observations": inversion.observations.table, "wells": inversion.inputs.wells}
+    return {
+        title: (", ".join(table.used), ", ".join(table.ignored) or "none")
+        for title, table in tables.items()
+        if table
+    }
+
+
 def column_lines(inversion: Inversion) -> list[str]:
     """Which columns of the user's tables are used, and which readings were moved."""
     data, mesh = inversion.observations, inversion.inputs.mesh
     lines = [
-        f"Columns of the {title}: used {', '.join(table.used)}; ignored "
-        f"{', '.join(table.ignored) or 'none'}."
-        for title, table in (("observations", data.table), ("wells", inversion.inputs.wells))
-        if table
+        f"Columns of the {title}: used {used}; ignored {ignored}."
+        for title, (used, ignored) in table_columns(inversion).items()
     ]
     gaps = np.linalg.norm(
         map_to_physical(mesh, data.sites.locations) - coordinates(data.table, mesh), axis=1

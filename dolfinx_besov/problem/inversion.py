@@ -1,6 +1,5 @@
 """A forward model with its data: what every basis's posterior has in common."""
 
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,26 +28,38 @@ _BLOCK_ENTRIES = 2**22
 _THINNED_SECONDS = 100.0
 
 
+def build_inversion(inputs: Inputs, team: Team) -> "Inversion":
+    """Validates the whole problem, and its size before the model takes any memory. Collective."""
+    with shared_errors(team.world):
+        observations = read_observations(inputs, build_experiments(inputs))
+        require_memory(inputs.settings, problem_sizes(inputs, observations), team.ranks_on_node)
+    return Inversion(Forward(inputs, team), observations)
+
+
+def problem_sizes(inputs: Inputs, observations: Observations) -> Sizes:
+    plan = PriorPlan(inputs, int(observations.is_fitted.sum()))
+    return Sizes.of_mesh(inputs.mesh, observations.value.size, plan.size_bound)
+
+
 class Inversion:
-    """Building it validates the whole problem, and is collective.
+    """Building it is collective.
 
     Attributes:
         residuals: The map from θ to the standardised residuals.
     """
 
-    def __init__(self, inputs: Inputs, team: Team) -> None:
-        self.inputs, self.settings, self.team = inputs, inputs.settings, team
-        with shared_errors(team.world):
-            self.observations = read_observations(inputs, build_experiments(inputs))
-            fitted = self.observations.value[self.observations.is_fitted]
-            amplitude = float(np.std(fitted) or 1) if self.settings.pde.kind == "direct" else None
-            self.plan = PriorPlan(inputs, fitted.size, amplitude)
-            self.sizes = Sizes.of_mesh(
-                inputs.mesh, self.observations.value.size, self.plan.size_bound
-            )
-            require_memory(self.settings, self.sizes, team.ranks_on_node)
-        self.forward = Forward(inputs, team)
-        self.residuals, self.likelihood = build_residuals(self.forward, self.observations)
+    def __init__(self, forward: Forward, observations: Observations) -> None:
+        self.forward, self.observations = forward, observations
+        self.inputs, self.settings, self.team = (
+            forward.inputs,
+            forward.inputs.settings,
+            forward.team,
+        )
+        fitted = observations.value[observations.is_fitted]
+        # In direct regression θ has the data's units.
+        amplitude = None if forward.model else float(np.std(fitted) or 1)
+        self.plan = PriorPlan(self.inputs, fitted.size, amplitude)
+        self.residuals, self.likelihood = build_residuals(forward, observations)
 
         noise = self.settings.data.noise
         if noise is None:
@@ -73,11 +84,7 @@ class Inversion:
         kept[keyed_random(self.settings.inference.seed, "thinning").permutation(rows)[count:]] = (
             False
         )
-        other = copy(self)
-        other.observations = replace(self.observations, is_fitted=kept)
-        other.plan = PriorPlan(self.inputs, count, self.hyperprior.amplitude)
-        other.residuals, other.likelihood = build_residuals(self.forward, other.observations)
-        return other
+        return Inversion(self.forward, replace(self.observations, is_fitted=kept))
 
     def target(self, basis: Basis, scale_spread: float = 0, residuals: Map | None = None) -> Target:
         """The posterior in a basis. `residuals` may stand in for the true ones."""

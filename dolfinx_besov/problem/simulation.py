@@ -11,9 +11,8 @@ from scipy.spatial import KDTree
 
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.expressions import Expression
-from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical
+from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical, random_reference
 from dolfinx_besov.geometry.mesh import Locations
-from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.inference.ensemble import keyed_random
 from dolfinx_besov.io.tables import Table, read_table
 from dolfinx_besov.limits import MAX_TABLE_ROWS, require_at_most
@@ -64,10 +63,7 @@ def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
     require_at_most(MAX_TABLE_ROWS, count, "points", "The simulation")
     mesh, random = inputs.mesh, keyed_random(seed, "points")
     cells = random.choice(len(mesh.cells), count, p=cell_volumes(mesh) / cell_volumes(mesh).sum())
-    if is_simplex(mesh.shape):
-        reference = random.dirichlet(np.ones(mesh.dimension + 1), count)[:, 1:]
-    else:
-        reference = random.random((count, mesh.dimension))
+    reference = random_reference(mesh, count, random)
     frame = pd.DataFrame(map_to_physical(mesh, Locations(cells, reference)), columns=axes(mesh))
     names, turn = np.array(list(build_experiments(inputs)), dtype=object), np.arange(count)
     if names[0]:

@@ -3,8 +3,7 @@
 import basix
 import numpy as np
 
-from dolfinx_besov.geometry.measures import cell_volumes
-from dolfinx_besov.geometry.shapes import is_simplex
+from dolfinx_besov.geometry.measures import cell_volumes, random_reference
 from dolfinx_besov.maps import Array, Indices
 from dolfinx_besov.problem.forward import Forward
 from dolfinx_besov.problem.sites import Sites
@@ -14,11 +13,7 @@ def random_sites(forward: Forward, count: int, random: np.random.Generator) -> S
     """Independent draws from λ, made cell by cell so that none has to be located or sorted."""
     mesh, shares = forward.inputs.mesh, _shares(forward)
     strata = np.repeat(np.arange(shares.size), random.multinomial(count, shares))
-    if is_simplex(mesh.shape):
-        reference = random.dirichlet(np.ones(mesh.dimension + 1), count)[:, 1:]
-    else:
-        reference = random.random((count, mesh.dimension))
-    return _sites(forward, strata, reference)
+    return _sites(forward, strata, random_reference(mesh, count, random))
 
 
 def quadrature_sites(forward: Forward, degree: int) -> tuple[Sites, Array]:

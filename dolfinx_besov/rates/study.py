@@ -25,7 +25,7 @@ from dolfinx_besov.problem.prior import PriorPlan
 from dolfinx_besov.problem.simulation import true_field
 from dolfinx_besov.problem.theorems import theorem_lines
 from dolfinx_besov.rates.summary import RateStudy
-from dolfinx_besov.rates.trial import SimulatedInversion, run_trial
+from dolfinx_besov.rates.trial import run_trial, simulated_inversion
 from dolfinx_besov.rates.truth import Truth
 
 _LEAST_SIZE = 10
@@ -57,7 +57,7 @@ def study_rates(
     Raises:
         InputError: On every rank, if the input cannot be used.
     """
-    inputs, team = _with_mean_field(problem._inputs), problem._team
+    inputs, team = _with_mean_field(problem.inputs, noise), problem.team
     seed = inputs.settings.inference.seed
     with shared_errors(team.world):
         counts = _checked_sizes(sizes)
@@ -81,16 +81,17 @@ def study_rates(
     if kind in theory.SMOOTHING and alpha is not None:
         rates = theory.Rates(kind, plan.p, alpha, inputs.mesh.dimension)
     wavelet = plan.wavelets[0] if len(plan.wavelets) == 1 else None
-    coverage = theorem_lines(SimulatedInversion(truth, noise, counts[0], 0), alpha, wavelet)
+    coverage = theorem_lines(simulated_inversion(truth, noise, counts[0], 0), alpha, wavelet)
     study = RateStudy(pd.DataFrame(list(trials)), rates, coverage)
     if output is not None:
         team.on_leader(partial(study.write, output))
     return study
 
 
-def _with_mean_field(inputs: Inputs) -> Inputs:
+def _with_mean_field(inputs: Inputs, noise: float) -> Inputs:
     settings = inputs.settings
     changes = {
+        "data": settings.data.model_copy(update={"noise": noise, "offsets": "none"}),
         "inference": settings.inference.model_copy(update={"method": "meanfield"}),
         "prior": settings.prior.model_copy(update={"shifts": 1}),
     }

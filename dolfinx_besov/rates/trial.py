@@ -6,16 +6,11 @@ import numpy as np
 
 from dolfinx_besov.errors import SolverError
 from dolfinx_besov.fitting.design import choose_design
-from dolfinx_besov.fitting.pipeline import _mean_field
+from dolfinx_besov.fitting.mean_field import chosen_family, fit_mean_field
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.ensemble import keyed_random
-from dolfinx_besov.inference.families.exponential import Exponential
-from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.newton import start_from_prior
-from dolfinx_besov.inference.target import Hyperparameters
 from dolfinx_besov.problem.inversion import Inversion
-from dolfinx_besov.problem.prior import PriorPlan
-from dolfinx_besov.problem.residuals import build_residuals
 from dolfinx_besov.rates.truth import Truth
 
 # Antithetic pairs cancel the cross term of bias and spread, so a few suffice.
@@ -44,31 +39,21 @@ class Trial:
     risk: float = np.nan
 
 
-class SimulatedInversion(Inversion):
-    """The inversion of one data set with known noise, on a forward model that all of them share."""
-
-    def __init__(self, truth: Truth, noise: float, size: int, repeat: int) -> None:
-        self.forward, self.inputs = truth.forward, truth.forward.inputs
-        self.settings, self.team = self.inputs.settings, self.forward.team
-        random = keyed_random(self.settings.inference.seed, "data set", size, repeat)
-        self.observations = truth.observe(size, noise, random)
-        amplitude = None if self.forward.model else float(np.std(self.observations.value))
-        self.plan = PriorPlan(self.inputs, size, amplitude)
-        self.residuals, self.likelihood = build_residuals(self.forward, self.observations)
-        self.hyperprior = self.plan.hyperprior
-        self.first_guess = Hyperparameters(noise, self.plan.scale, self.plan.alpha)
+def simulated_inversion(truth: Truth, noise: float, size: int, repeat: int) -> Inversion:
+    """One data set, on the forward model that all of them share."""
+    random = keyed_random(truth.forward.inputs.settings.inference.seed, "data set", size, repeat)
+    return Inversion(truth.forward, truth.observe(size, noise, random))
 
 
 def run_trial(truth: Truth, noise: float, size: int, repeat: int) -> Trial:
     """Collective over the solve group."""
-    inversion, driver = SimulatedInversion(truth, noise, size, repeat), Driver()
-    q = inversion.settings.inference.q or inversion.plan.p
-    family = Free() if q == "free" else Exponential(q)
+    inversion, driver = simulated_inversion(truth, noise, size, repeat), Driver()
+    family = chosen_family(inversion.settings)
     try:
         design = choose_design(inversion, driver)
         target = inversion.target(design.basis, design.scale_spread)
         start = design.fit or start_from_prior(target, design.hyper)
-        fit = _mean_field(driver, target, family, start, exact=True)
+        fit = fit_mean_field(driver, target, family, start, exact=True)
 
         prior = target.prior(fit.hyper)
         field = truth.forward.projection(design.basis, inversion.plan.has_constant)

@@ -10,7 +10,6 @@ from dolfinx_besov.report.stored import Stored
 from dolfinx_besov.report.verdict import number
 
 _WORST = 5
-_OUR_COLUMNS = ("fitted", "residual", "standardized_residual", "predictive_sd")
 
 
 def worst_readings(run: Stored) -> list[dict[str, str]]:
@@ -32,17 +31,11 @@ def worst_readings(run: Stored) -> list[dict[str, str]]:
 
 def column_rows(run: Stored) -> dict[str, str]:
     """Which of the user's columns the fit read."""
-    pde = run.settings["pde"]
-    known = [*run.axes, "value", "sigma", "use", "experiment", "name", "quantity"]
-    known += ["t"] * (pde["kind"] == "subdiffusion") + ["component"] * (pde["components"] > 1)
-    titles = [title for title in run.readings if title not in _OUR_COLUMNS]
-    rows = {
-        "observations, used": [title for title in titles if title in known],
-        "observations, ignored": [title for title in titles if title not in known],
+    return {
+        f"{table}, {role}": titles
+        for table, lists in run.summary["columns"].items()
+        for role, titles in zip(("used", "ignored"), lists, strict=True)
     }
-    if run.wells is not None:
-        rows["wells, used"] = list(run.wells)
-    return {key: ", ".join(names) or "none" for key, names in rows.items()}
 
 
 def setting_rows(run: Stored) -> list[tuple[str, str, bool]]:

@@ -141,7 +141,7 @@ def _average(summary: Summary) -> Finding | None:
 
 def _chosen(summary: Summary) -> Finding | None:
     meanings = {
-        "noise": " (an sd, or a factor on the sigma column if there is one)",
+        "noise": " (a factor on sigma)" if summary["noise_is_factor"] else " (an sd)",
         "scale_spread": " (the prior sd of the scale's logarithm from place to place)"
         if summary["scale_spread"]
         else " (one scale everywhere)",

@@ -11,6 +11,7 @@ from dolfinx_besov.fitting.pipeline import Outcome
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.ensemble import keyed_random
 from dolfinx_besov.problem.field import background, link, summary_points
+from dolfinx_besov.problem.findings import table_columns
 from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.problem.sites import coordinates
 from dolfinx_besov.problem.theorems import theorem_lines
@@ -60,7 +61,9 @@ def assemble_tree(
         "log_evidence": outcome.log_evidence,
         "coefficients": design.basis.size,
         "observations": int(data.is_fitted.sum()),
+        "columns": table_columns(inversion),
         "noise": noise,
+        "noise_is_factor": data.has_sigma,
         "scale": scale,
         **chosen,
         "chosen": settings.left_to_data

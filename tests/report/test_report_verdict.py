@@ -7,6 +7,7 @@ from dolfinx_besov.report.verdict import closing_lines
 
 NONE_HELD_OUT = {"count": 0, "rms_error": None, "rms_standardized_error": None, "coverage_90": None}
 SOUND = {
+    "noise_is_factor": False,
     "converged": True,
     "method": "correlated",
     "observations": 400,
