@@ -27,6 +27,8 @@ class Correlated(Newton):
     ) -> None:
         super().__init__(target, Free(), start, tolerance)
         self._hyperprior = hyperprior
+        # A fit that may stop sooner may also be sketched more roughly.
+        self.omitted_information = min(max(4 * tolerance, Newton.omitted_information), 2.0)
 
     def adapt(self, fit: Fit, precision: Precision) -> Fit:
         return replace(fit, curvature=precision.cavity)

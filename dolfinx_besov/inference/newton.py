@@ -74,11 +74,12 @@ def site_floor(target: Target, fit: Fit) -> Array:
 
 
 class Newton(Method[Fit]):
+    omitted_information = 0.4
+    """What the sketch may leave to its diagonal, relative to the prior's information."""
+
     def __init__(self, target: Target, family: Family, start: Fit, tolerance: float) -> None:
         """`tolerance` is the gain in nats, per thousand coefficients, below which it stops."""
         self.target, self.family, self._start = target, family, start
-        # A fit that may stop sooner may also leave more to the sketch's diagonal.
-        self._omitted = min(max(4 * tolerance, 0.4), 2.0)
         self.tolerance = tolerance * np.clip(target.base_prior.size / 1000, 0.1, 10)
 
     @abstractmethod
@@ -134,7 +135,10 @@ class Newton(Method[Fit]):
         # A flat φ says little about how far a coefficient moves; its own size says more.
         variances = np.minimum(1 / fit.sites, prior.variances + np.abs(fit.mean) * prior.weights)
         return replace(
-            fit, sketch=extend(self.target, point, fit.sketch, variances, fit.noise, self._omitted)
+            fit,
+            sketch=extend(
+                self.target, point, fit.sketch, variances, fit.noise, self.omitted_information
+            ),
         )
 
     def _solve_linearized(self, fit: Fit, gradient: Array) -> tuple[Fit, Precision, float]:
