@@ -28,3 +28,12 @@ lint: env
 
 bench: env
 	$(RUN) python -m benchmarks.speed
+
+# These two need root and some Debian packages, which their scripts name. CI does not run them.
+.PHONY: check-slurm check-container
+
+check-slurm: env
+	$(RUN) bash demos/cluster/check.sh
+
+check-container:
+	bash docker/check.sh
