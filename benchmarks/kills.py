@@ -3,13 +3,14 @@
     python -m benchmarks.kills [--rounds 4] [--ranks 2] [--seed 0]
 
 The caches of Numba and of the form compiler start empty. Each job gets a random number of ranks,
-and is killed a random time after it is seen to enter a phase. A round has one kill in each phase.
+and is killed a random time after it enters a phase. There are five phases, with a kill per round.
 """
 
 import argparse
 import fcntl
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 import dolfinx_besov as besov
@@ -30,6 +32,7 @@ prior = { wavelet = "db2", alpha = 1.5, max_level = 2, shifts = 4 }
 data = { file = "readings.csv" }
 """
 TOLERANCE = 0.01
+ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,18 @@ class Trial:
                 fcntl.flock(lock, fcntl.LOCK_EX)
         return job.returncode != 0
 
-    def finish(self) -> float:
-        """Resume to the end. Gives the greatest difference from the uninterrupted run, in sds."""
+    def finish(self) -> None:
         with self._start(1) as job:
             job.wait()
         self._check(job, allowed=(0,))
+
+    def take_result(self) -> float:
+        """Remove the result. Gives its greatest difference from the uninterrupted one, in sds."""
         assert not list(self._output.glob(".partial-*")), "A killed job's files were left."
         assert len(pd.read_csv(self._output / "residuals.csv")) == len(self._expected.residuals)
         found, expected = besov.load(self._output).fields, self._expected.fields
         gaps = abs(found - expected)[["theta_mean", "theta_sd"]] / expected["theta_sd"]
+        shutil.rmtree(self._output)
         return float(gaps.to_array().max(skipna=False))
 
     def _start(self, ranks: int) -> subprocess.Popen[bytes]:
@@ -114,15 +120,19 @@ class Trial:
 def kill_and_resume(
     folder: Path, phases: Sequence[Phase], most_ranks: int, seed: int, cold: bool
 ) -> tuple[int, float]:
-    """The number of kills, and the final result's difference from the uninterrupted one."""
-    trial, chance, kills = Trial(folder, cold), random.Random(seed), 0
+    """The number of kills, and the results' greatest difference from the uninterrupted one."""
+    trial, chance, kills, gaps = Trial(folder, cold), random.Random(seed), 0, []
     for phase in phases:
-        delay, ranks = chance.uniform(0, phase.seconds), chance.randint(1, most_ranks)
-        killed = trial.kill(phase, delay, ranks)
-        kills += killed
-        ending = f"killed {delay:.4f} s into" if killed else "finished without a kill in"
-        print(f"{ranks} rank(s), {ending} {phase.name}", flush=True)
-    return kills, trial.finish()
+        for _ in range(ATTEMPTS):
+            delay, ranks = chance.uniform(0, phase.seconds), chance.randint(1, most_ranks)
+            if trial.kill(phase, delay, ranks):
+                print(f"Killed {ranks} rank(s) {delay:.4f} s into {phase.name}.", flush=True)
+                kills += 1
+                break
+            print("The job finished first. Its result counts, and a new run begins.", flush=True)
+            gaps.append(trial.take_result())
+    trial.finish()
+    return kills, float(np.max([*gaps, trial.take_result()]))
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ from mpi4py import MPI
 CASES = {
     (2, 1): [("darcy", "correlated", True), ("schroedinger", "mcmc", False)],
     (3, 1): [("darcy", "meanfield", True), ("direct", "mcmc", True)],
-    (1, 2): [("subdiffusion", "correlated", False), ("direct", "mcmc", True)],
+    (1, 2): [("subdiffusion", "map", False), ("direct", "mcmc", True)],
     (2, 2): [("darcy", "correlated", True), ("direct", "meanfield", False)],
-    (1, 3): [("schroedinger", "map", False), ("darcy", "correlated", False)],
+    (1, 3): [("darcy", "correlated", False), ("direct", "map", False)],
 }
 
 

@@ -51,7 +51,9 @@ def assert_resumes_at_every_step(problem, folder):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_fit_stopped_at_every_step_ends_as_one_that_was_not(method, tmp_path):
     with short_chains():
-        assert_resumes_at_every_step(tiny_problem("darcy", method, learned=True), tmp_path)
+        assert_resumes_at_every_step(
+            tiny_problem("darcy", method, learned=method != "mcmc"), tmp_path
+        )
 
 
 def test_so_does_a_fit_that_chooses_its_own_prior(tmp_path):
