@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
-_requested = threading.Event()
+# Not an Event, whose lock would deadlock a handler that a second signal interrupts.
+_received: set[int] = set()
 
 
 def stop_requested() -> bool:
-    return _requested.is_set()
+    return bool(_received)
 
 
 @contextmanager
@@ -19,7 +20,7 @@ def catching_signals() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    earlier = {number: signal.signal(number, lambda *_: _requested.set()) for number in _SIGNALS}
+    earlier = {number: signal.signal(number, _note) for number in _SIGNALS}
     for number in _SIGNALS:
         # System calls in MPI and HDF5 are then restarted rather than failing.
         signal.siginterrupt(number, False)
@@ -30,6 +31,10 @@ def catching_signals() -> Iterator[None]:
         earlier = dict.fromkeys(_SIGNALS, signal.SIG_IGN)
         raise
     finally:
-        _requested.clear()
+        _received.clear()
         for number, handler in earlier.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def _note(number: int, _frame: object) -> None:
+    _received.add(number)
