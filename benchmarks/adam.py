@@ -17,8 +17,8 @@ from dolfinx_besov.errors import SolverError
 from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
+from dolfinx_besov.inference.fit import start_from_prior
 from dolfinx_besov.inference.meanfield import MeanField
-from dolfinx_besov.inference.newton import start_from_prior
 from dolfinx_besov.inference.sampled import SampledMeanField
 from dolfinx_besov.priors.exponential import entropy, log_normalizer
 

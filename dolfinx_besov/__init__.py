@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from dolfinx_besov.api import Problem
     from dolfinx_besov.checks import adjoint_error, taylor_order
     from dolfinx_besov.errors import InputError, SolverError, StoppedEarly
+    from dolfinx_besov.fem.gather import mesh_from_dolfinx
     from dolfinx_besov.geometry.mesh import Mesh
     from dolfinx_besov.rates.study import study_rates
     from dolfinx_besov.result import Result, load
@@ -21,13 +22,23 @@ __all__ = [
     "StoppedEarly",
     "adjoint_error",
     "load",
+    "mesh_from_dolfinx",
     "study_rates",
     "taylor_order",
     "write_example",
 ]
 
 # Lightest first. A name is imported when it is first used, so that `--help` answers at once.
-_MODULES = ("errors", "checks", "geometry.mesh", "result", "api", "rates.study", "templates")
+_MODULES = (
+    "errors",
+    "checks",
+    "geometry.mesh",
+    "result",
+    "api",
+    "fem.gather",
+    "rates.study",
+    "templates",
+)
 
 
 def __getattr__(name: str) -> Any:

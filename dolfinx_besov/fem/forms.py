@@ -7,12 +7,10 @@ no lock to wait for, and an unfinished folder is never read.
 
 import hashlib
 import shutil
-import signal
 import sysconfig
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import basix
@@ -37,23 +35,13 @@ def compile_form(form: ufl.Form) -> fem.Form:
     with suppress(OSError):
         if any(finished.glob("*.cached")) and any(finished.glob("*.so")):
             return load(finished)
-    with _signals_postponed(), _private_folder(cache) as folder:
+    with _private_folder(cache) as folder:
         compiled = load(folder)
         # If this fails, another process was first or the cache is read-only.
         with suppress(OSError):
             Path(folder).chmod(cache.stat().st_mode)
             Path(folder).rename(finished)
     return compiled
-
-
-@contextmanager
-def _signals_postponed() -> Iterator[None]:
-    """The C compiler inherits this. A request to stop reaches it too, and would make it fail."""
-    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def _fingerprint(form: ufl.Form, options: dict[str, object]) -> str:

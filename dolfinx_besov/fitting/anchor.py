@@ -9,7 +9,7 @@ import numpy as np
 from dolfinx_besov.inference.correlated import Correlated
 from dolfinx_besov.inference.driver import Batch, Driver
 from dolfinx_besov.inference.ensemble import Ensemble
-from dolfinx_besov.inference.newton import Fit, start_from_prior
+from dolfinx_besov.inference.fit import Fit, start_beside
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Map, Tangent
 from dolfinx_besov.problem.inversion import Inversion
@@ -47,17 +47,23 @@ class Anchor:
         self, basis: Basis, hyper: Hyperparameters, tolerance: float
     ) -> tuple[Target, Fit]:
         target = self.target(basis, linearized=True)
-        start = start_from_prior(target, hyper, self.fit.sketch.directions)
+        start = start_beside(target, hyper, self.fit)
         return target, Driver().run(
             "", Correlated(target, start, self.inversion.hyperprior, tolerance)
         )
 
     def start_in(self, basis: Basis, hyper: Hyperparameters) -> Fit:
         """One step on the linearised model, as a start for the true one."""
-        return replace(self.linearized_fit(basis, hyper, np.inf)[1], drift=np.inf)
+        fit = self.linearized_fit(basis, hyper, np.inf)[1]
+        return replace(fit, hyper=replace(fit.hyper, noise=hyper.noise), drift=np.inf)
 
     def each[R](
-        self, driver: Driver, bases: Sequence[Basis], count: int, finish: Finish[R]
+        self,
+        driver: Driver,
+        bases: Sequence[Basis],
+        count: int,
+        finish: Finish[R],
+        stage: str = "averaging",
     ) -> tuple[R, ...]:
         """`finish(number, basis, target, fit)` for `count` members, which take the bases in turn.
 
@@ -74,6 +80,4 @@ class Anchor:
                 )
             return finish(number, basis, target, fit)
 
-        return driver.run(
-            "averaging", Batch(work, range(count), self.inversion.team.ensemble)
-        ).items
+        return driver.run(stage, Batch(work, range(count), self.inversion.team.ensemble)).items

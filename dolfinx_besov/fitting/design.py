@@ -8,7 +8,7 @@ import numpy as np
 from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, ROUGH_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.driver import Batch, Driver
-from dolfinx_besov.inference.newton import Fit, start_from_prior
+from dolfinx_besov.inference.fit import Fit, start_from_prior
 from dolfinx_besov.inference.target import Hyperparameters
 from dolfinx_besov.maps import Array
 from dolfinx_besov.problem.inversion import Inversion

@@ -10,9 +10,9 @@ from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.families.exponential import Exponential
 from dolfinx_besov.inference.families.free import Free
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.meanfield import MeanField
 from dolfinx_besov.inference.members import Member, from_mean_field
-from dolfinx_besov.inference.newton import Fit
 from dolfinx_besov.inference.sampled import Elbo, Estimate, SampledMeanField
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.problem.inversion import Inversion

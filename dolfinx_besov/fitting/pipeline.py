@@ -1,6 +1,7 @@
 """The stages of each method, in order."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from dolfinx_besov.fitting.anchor import Anchor
 from dolfinx_besov.fitting.design import Design, choose_design
@@ -10,15 +11,12 @@ from dolfinx_besov.fitting.mean_field import (
     fit_mean_field,
     mean_field_members,
 )
-from dolfinx_besov.fitting.mixture import (
-    Correction,
-    gaussian_members,
-    sample,
-    sampled_members,
-)
+from dolfinx_besov.fitting.mixture import gaussian_members
+from dolfinx_besov.fitting.sampling import corrected_members, sample
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.diagnostics import Departure, measure_departure
 from dolfinx_besov.inference.driver import Driver
+from dolfinx_besov.inference.fit import start_from_prior
 from dolfinx_besov.inference.mcmc import Chains, Effort
 from dolfinx_besov.inference.members import (
     Member,
@@ -29,16 +27,16 @@ from dolfinx_besov.inference.members import (
     mixture_moments,
 )
 from dolfinx_besov.inference.mode import Mode
-from dolfinx_besov.inference.newton import start_from_prior
 from dolfinx_besov.inference.sampled import Estimate
 from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.besov import BesovPrior
 from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.problem.memory import STORED_DRAWS
 
+type Correction = Literal["none", "sampling", "widening"]
+
 # A departure from the linearisation of more posterior sds than this is corrected.
 LARGE_DEPARTURE = 0.25
-_CORRECTION = Effort(effective_draws=100, r_hat=1.1, warmup=40, most_draws=1500)
 # The correction takes some 20,000 gradients, so it samples only where one takes this few seconds.
 _MOST_SAMPLED_COST = 0.02
 
@@ -94,28 +92,28 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     departure_sds = departure.in_sds(gaussian.theta_variance)
     anchor = Anchor(inversion, design.basis, design.scale_spread, fit)
 
-    correction: Correction = "none"
-    if method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures):
-        correction = "sampling" if inversion.solve_cost < _MOST_SAMPLED_COST else "widening"
+    curved = method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures > 0)
     chains: Chains | None = None
-    members: tuple[Member, ...] = (mean_field,)
+    members: tuple[Member, ...] = ()
+    if curved and fit.status.converged and inversion.solve_cost < _MOST_SAMPLED_COST:
+        members, chains = corrected_members(driver, anchor, design.bases)
+    correction: Correction = "sampling" if members else "widening" if curved else "none"
+
     if method == "map":
         mode = Mode(target, first)
         peak = driver.run("mode", mode)
         members = (from_point(mode.coefficients(peak), peak.hyper, field, peak.status.converged),)
-    elif method == "mcmc" or (correction == "sampling" and design.shifts == 1):
-        effort = (
-            Effort(inference.chains, inference.effective_draws) if method == "mcmc" else _CORRECTION
-        )
-        chains = sample(driver, inversion, design.basis, target, fit, effort)
+    elif method == "mcmc":
+        chains = sample(driver, anchor, Effort(inference.chains, inference.effective_draws))
         members = (from_chains(target, chains, field),)
-    elif correction == "sampling":
-        members = sampled_members(driver, anchor, design.bases, _CORRECTION)
-    elif method == "correlated":
+    elif method == "meanfield":
+        alone = design.shifts == 1
+        members = (
+            (mean_field,) if alone else mean_field_members(driver, anchor, design.bases, family)
+        )
+    elif not members:
         uncertainty = inversion.hyperprior.uncertainty(target, precision)
         members = gaussian_members(driver, anchor, design.bases, uncertainty, gaussian)
-    elif design.shifts > 1:
-        members = mean_field_members(driver, anchor, design.bases, family)
 
     if design.fit and not design.fit.status.converged:
         members = tuple(replace(member, converged=False) for member in members)

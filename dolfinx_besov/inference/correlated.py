@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dolfinx_besov.inference.families.base import Factors
 from dolfinx_besov.inference.families.free import Free
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.hyperparameters import Hyperprior, pattern_cost
-from dolfinx_besov.inference.newton import Fit, Newton
+from dolfinx_besov.inference.newton import Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
 
@@ -33,13 +35,13 @@ class Correlated(Newton):
     def adapt(self, fit: Fit, precision: Precision) -> Fit:
         return replace(fit, curvature=precision.cavity)
 
-    def learn_prior(self, fit: Fit, precision: Precision) -> tuple[Hyperparameters, float]:
+    def learn_prior(self, fit: Fit, factors: Factors) -> tuple[Hyperparameters, float]:
         if not self._hyperprior or not (
             self._hyperprior.learns_prior or self.target.bumps is not None
         ):
             return fit.hyper, 0.0
-        pull = fit.mean * fit.force
-        return self._hyperprior.improve_prior(self.target, fit.hyper, pull, precision.informed)
+        pull, informed = fit.mean * factors.slope, fit.curvature * factors.variance
+        return self._hyperprior.improve_prior(self.target, fit.hyper, pull, informed, _pace(fit))
 
     def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
         if not self._hyperprior or self._hyperprior.noise is None:
@@ -50,8 +52,14 @@ class Correlated(Newton):
         freedom = max(likelihood.freedom - fitted, 0)
         squares = likelihood.sum_of_squares(self.target.linearize(fit.mean).value)
         noise = max(self._hyperprior.best_noise(squares, freedom), fit.noise / 10)
+        noise = fit.noise * (noise / fit.noise) ** _pace(fit)
         gain = (freedom + 1) * np.log(noise / fit.noise) ** 2
         return replace(fit, hyper=replace(fit.hyper, noise=noise), temperature=1.0), gain
+
+
+def _pace(fit: Fit) -> float:
+    """Learning slows in a long fit, where it would otherwise chase the moving linearisation."""
+    return 0.8 ** max(fit.status.step - 12, 0)
 
 
 def log_evidence(target: Target, fit: Fit, precision: Precision) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dolfinx_besov.errors import SolverError
 from dolfinx_besov.inference.ensemble import keyed_random
-from dolfinx_besov.inference.newton import Fit
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array

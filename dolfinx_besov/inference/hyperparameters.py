@@ -55,12 +55,12 @@ class Hyperprior:
         return float(np.exp(centre + (brentq(slope, least, 100) if slope(least) > 0 else least)))
 
     def improve_prior(
-        self, target: Target, hyper: Hyperparameters, pull: Array, informed: Array
+        self, target: Target, hyper: Hyperparameters, pull: Array, informed: Array, pace: float
     ) -> tuple[Hyperparameters, float]:
         """One Fisher-scoring step on the log weights, and the log evidence it expects to gain.
 
         The log evidence's derivative in a coefficient's log weight is `pull` − `informed`: its
-        mean times the data's force on it, less the share of its variance that the data remove.
+        mean times φ′, less the share of its variance that the data remove.
         """
         prior = target.prior(hyper)
         pull, informed = pull[prior.wavelets], informed[prior.wavelets]
@@ -81,8 +81,9 @@ class Hyperprior:
         if self.alpha and step[1] < (least := _LEAST_ALPHA_EXCESS - _alpha_excess(prior)):
             free[1] = False
             step = best_step(free, least * (np.arange(free.size) == 1))
+        step *= pace
         gain = float(step @ information @ step / 2)
-        step /= max(1, np.abs(design @ step)[informed > 1e-3].max(initial=0), abs(step[1]) / 0.4)
+        step /= max(1, np.abs(design @ step).max(), abs(step[1]) / 0.4)
         pattern = None if target.bumps is None else _pattern(hyper, step.size - 2) + step[2:]
         scale, alpha = hyper.scale * float(np.exp(step[0])), hyper.alpha + float(step[1])
         return Hyperparameters(hyper.noise, scale, alpha, pattern), gain

@@ -8,27 +8,31 @@ import numpy as np
 from dolfinx_besov.errors import SolverError
 from dolfinx_besov.inference.driver import Method, Status
 from dolfinx_besov.inference.ensemble import Ensemble, keyed_random
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.hamiltonian import transition
 from dolfinx_besov.inference.hyperparameters import Hyperprior
-from dolfinx_besov.inference.newton import Fit
-from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array, LinearMap
 
 _DRAWS_PER_STEP = 10
+_LEAST_DRAWS = 30
 _ACCEPTANCE = 0.7
 _STORED_ENTRIES_PER_CHAIN = 2_000_000
 
 
 @dataclass(frozen=True)
 class Effort:
-    """When to stop: at this effective sample size and R-hat, or failing that after `most_draws`."""
+    """When to stop: at this effective sample size and R-hat, or failing that after `most_draws`.
+
+    It also gives up if the warm-up finds that a path needs over `most_leaps` steps to turn back.
+    """
 
     chains: int = 4
     effective_draws: int = 400
     r_hat: float = 1.02
     warmup: int = 60
     most_draws: int = 10_000
+    most_leaps: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,7 @@ class Sampler(Method[Chains]):
         if warming:
             turning_time = float(np.nanmean(np.append(durations, state.turning_time)))
             step_size = float(np.exp(np.mean(np.log(step_sizes))))
-            status = state.status.next(0, False)
+            status = state.status.next(0, False, turning_time / step_size > effort.most_leaps)
             return replace(state, step_size=step_size, turning_time=turning_time, status=status)
 
         levels = np.array([[(hyper.noise, hyper.scale) for hyper in chain] for chain in hypers])
@@ -105,7 +109,9 @@ class Sampler(Method[Chains]):
         # The diagnostics cost more as the trace grows, so they come less often.
         if length % (_DRAWS_PER_STEP * (1 + length // 200)) == 0 or length >= effort.most_draws:
             ess, r_hat = _diagnose(trace)
-        converged = ess >= effort.effective_draws and r_hat <= effort.r_hat
+        converged = (
+            ess >= effort.effective_draws and r_hat <= effort.r_hat and length >= _LEAST_DRAWS
+        )
         status = state.status.next(ess, converged, length >= effort.most_draws)
         return replace(
             state, trace=trace, draws=draws, thinning=thinning, ess=ess, r_hat=r_hat, status=status
@@ -124,9 +130,8 @@ class Sampler(Method[Chains]):
                 stretch = (
                     self._target.prior(self._fit.hyper).weights / self._target.prior(hyper).weights
                 )
-                mass = Precision(
-                    self._fit.sketch, hyper.noise, self._fit.sites * stretch**2, Ensemble()
-                )
+                stretched = replace(self._fit, hyper=hyper, sites=self._fit.sites * stretch**2)
+                mass = stretched.precision(replace(self._target, ensemble=Ensemble()))
             # A varied step lets a chain through places that are stiffer than most.
             jittered = step_size * random.uniform(0.5, 1.3)
             duration = state.turning_time * random.uniform(0.25, 0.8)
@@ -203,6 +208,8 @@ def _diagnose(trace: Array) -> tuple[float, float]:
     from arviz_stats.base import array_stats
 
     moving = trace[:, :, np.ptp(trace, axis=(0, 1)) > 0]
+    if not moving.size:
+        return 0.0, np.inf
     ess = array_stats.ess(moving, chain_axis=0, draw_axis=1)
     r_hat = array_stats.rhat(moving, chain_axis=0, draw_axis=1)
     return float(np.min(ess)), float(np.max(r_hat))

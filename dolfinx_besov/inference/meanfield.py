@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from dolfinx_besov.inference.newton import Fit, Newton
+from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.newton import Newton
 from dolfinx_besov.inference.precision import Precision
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from dolfinx_besov.inference.ensemble import keyed_random
 from dolfinx_besov.inference.families.base import SampledFamily
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.mcmc import Chains
-from dolfinx_besov.inference.newton import Fit
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dolfinx_besov.inference.families.base import Factors, Family
-from dolfinx_besov.inference.newton import Fit, Newton
+from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.newton import Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array

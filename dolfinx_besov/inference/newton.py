@@ -6,71 +6,23 @@ Jacobian with no further PDE solves, and checks the result against the true mode
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dolfinx_besov.errors import SolverError
 from dolfinx_besov.inference.driver import Method, Status
 from dolfinx_besov.inference.families.base import Factors, Family
+from dolfinx_besov.inference.fit import COOLING, Fit, site_floor
 from dolfinx_besov.inference.precision import Precision
-from dolfinx_besov.inference.sketch import Sketch, extend, sketch_jacobian
+from dolfinx_besov.inference.sketch import extend, sketch_jacobian
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array, Linearization
 
 _MAX_STEPS = 200
 _INNER_STEPS = 4
-# The data are let in gradually: the noise starts high and falls by this factor at each step.
-_COOLING = 4.0
 # The Jacobian is sketched again once the mean has moved this many sds, root mean square.
 _DRIFT = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The state of the iteration.
-
-    Attributes:
-        curvature: The c of each coordinate.
-        sites: The precision with which the prior holds each coordinate: φ″ at convergence.
-        force: The data's pull on each coordinate, which φ′ balances at convergence.
-        temperature: The factor by which the noise is still inflated.
-        drift: How far the mean has moved since the sketch was made, in posterior sds.
-    """
-
-    mean: Array
-    curvature: Array
-    sites: Array
-    force: Array
-    hyper: Hyperparameters
-    sketch: Sketch
-    temperature: float = 1.0
-    drift: float = 0.0
-    status: Status = Status()
-
-    @property
-    def noise(self) -> float:
-        return self.hyper.noise * self.temperature
-
-    def precision(self, target: Target) -> Precision:
-        return Precision(self.sketch, self.noise, self.sites, target.ensemble)
-
-
-def start_from_prior(
-    target: Target, hyper: Hyperparameters, directions: Array | None = None
-) -> Fit:
-    """The prior as a fit. With the `directions` of a like problem, the data count at once."""
-    zero = np.zeros(target.base_prior.size)
-    point, likelihood = target.linearize(zero), target.likelihood
-    sketch = sketch_jacobian(target, point, directions)
-    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
-    temperature = max(misfit / hyper.noise / _COOLING, 1) if directions is None else 1
-    return Fit(zero, zero, 1 / target.prior(hyper).variances, zero, hyper, sketch, temperature)
-
-
-def site_floor(target: Target, fit: Fit) -> Array:
-    """Woodbury's identity divides by the sites, so they must not vanish beside the data."""
-    return 1e-4 / target.prior(fit.hyper).variances + 1e-11 * fit.sketch.diagonal(fit.noise)
 
 
 class Newton(Method[Fit]):
@@ -86,13 +38,13 @@ class Newton(Method[Fit]):
     def adapt(self, fit: Fit, precision: Precision) -> Fit:
         """The fit with the method's curvatures, given the Newton system's matrix."""
 
-    def learn_prior(self, fit: Fit, precision: Precision) -> tuple[Hyperparameters, float]:
+    def learn_prior(self, fit: Fit, factors: Factors) -> tuple[Hyperparameters, float]:
         """Better hyperparameters of the prior, and the gain expected of them."""
         return fit.hyper, 0.0
 
     def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
         """The fit with its next noise level, and the gain expected of that."""
-        temperature = max(fit.temperature / _COOLING**length, 1)
+        temperature = max(fit.temperature / COOLING**length, 1)
         return replace(fit, temperature=temperature), 0.0 if fit.temperature == 1 else np.inf
 
     def init(self) -> Fit:
@@ -160,7 +112,7 @@ class Newton(Method[Fit]):
             gradient = gradient + length * pushed
             fit = replace(fit, mean=fit.mean + length * direction, force=force)
             sites = self._sites(fit, trial)
-            hyper, learning = self.learn_prior(fit, precision)
+            hyper, learning = self.learn_prior(fit, trial)
             unsettled = np.sum(((sites - fit.sites) / (sites + fit.sites + 2 * fit.curvature)) ** 2)
             stretch = self.target.prior(fit.hyper).weights / self.target.prior(hyper).weights
             fit = replace(fit, sites=sites * stretch**2, hyper=hyper)

@@ -12,7 +12,7 @@ from dolfinx_besov.errors import SolverError
 from dolfinx_besov.inference.driver import Method, Status
 from dolfinx_besov.inference.ensemble import keyed_random
 from dolfinx_besov.inference.families.base import SampledFamily
-from dolfinx_besov.inference.newton import Fit, site_floor
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.sketch import sketch_jacobian
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.maps import Array
@@ -149,7 +149,7 @@ class SampledMeanField(Method[Sampling]):
 
         slopes, moments = np.hsplit(drawn[:, 1:], 2)
         excess = fit.curvature - fit.sketch.diagonal(fit.noise)
-        sites = np.maximum(factors.stiffness + np.maximum(excess, 0), site_floor(target, fit))
+        sites = factors.stiffness + np.maximum(excess, 0)
         gradients = bound.gradient + factors.slope + slopes
         moves = replace(fit, sites=sites).precision(target).solve(gradients)
         # The relative change of precision that each pair asks for. Curvatures stay positive.

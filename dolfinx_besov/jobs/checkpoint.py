@@ -10,9 +10,9 @@ import numpy as np
 
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.inference.driver import Results, Status
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.mcmc import Chains
 from dolfinx_besov.inference.members import Member
-from dolfinx_besov.inference.newton import Fit
 from dolfinx_besov.inference.sampled import Estimate, Sampling
 from dolfinx_besov.inference.sketch import Sketch
 from dolfinx_besov.inference.target import Hyperparameters

@@ -9,7 +9,7 @@ from dolfinx_besov.fitting.design import choose_design
 from dolfinx_besov.fitting.mean_field import chosen_family, fit_mean_field
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.ensemble import keyed_random
-from dolfinx_besov.inference.newton import start_from_prior
+from dolfinx_besov.inference.fit import start_from_prior
 from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.rates.truth import Truth
 

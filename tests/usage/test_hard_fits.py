@@ -1,0 +1,36 @@
+"""Problems on which the defaults are easily led astray."""
+
+import numpy as np
+import pytest
+
+import dolfinx_besov as besov
+
+DISC = "1.2 * ((x - 0.4)**2 + (y - 0.6)**2 < 0.05)"
+SQUARE = {"box": [[0, 0], [1, 1]], "cells": [12, 12]}
+DARCY = {"mesh": SQUARE, "pde": {"kind": "darcy", "source": 10}}
+
+
+def fit(theta, noise, **tables):
+    problem = besov.Problem(**tables, prior={"shifts": 3})
+    result = problem.with_data(problem.simulate(theta, points=150, noise=noise)).run(progress=False)
+    truth = problem.true_field(theta)["theta"].to_numpy()
+    assert result.summary["converged"]
+    return result, np.sqrt(np.mean((result.fields["theta_mean"].values - truth) ** 2)) / truth.std()
+
+
+@pytest.mark.parametrize(("offset", "noise"), [(-7, 2.0), (7, 2e-6)])
+def test_a_background_that_is_a_thousand_times_off_is_not_taken_for_noise(offset, noise):
+    result, error = fit(f"{DISC} + {offset}", noise, **DARCY)
+    assert error < 0.6
+    assert 0.5 < result.summary["noise"] / noise < 2
+
+
+def test_exact_data_are_fitted():
+    assert fit(DISC, 0.0, **DARCY)[1] < 0.6
+
+
+def test_direct_regression_does_not_depend_on_the_units():
+    line = {"mesh": {"box": [[0], [1]], "cells": [64]}, "pde": {"kind": "direct"}}
+    errors = [fit(f"{unit} * (abs(x - 0.4) < 0.2)", 0.1 * unit, **line)[1] for unit in (1, 1e-6)]
+    assert errors[0] < 0.2
+    assert errors[1] == pytest.approx(errors[0], rel=0.1)
