@@ -71,7 +71,7 @@ def test_signals_from_form_compilation_to_the_very_end_stop_it_cleanly(run, tmp_
         while process.poll() is None and time.monotonic() < deadline:
             for number in signal.SIGTERM, signal.SIGUSR1, signal.SIGINT, signal.SIGCONT:
                 os.killpg(process.pid, number)
-            time.sleep(0.01)
+            time.sleep(0.0002)
         assert_stopped(process, tmp_path)
 
 
