@@ -58,11 +58,17 @@ class Newton(Method[Fit]):
 
         change = proposal.mean - fit.mean
         bend = change @ fit.sketch.times(change, fit.noise)
+        predicted = self.target.likelihood.misfit(point.value, fit.noise) + gradient @ change
+        if fit.drift and predicted + bend / 2 < 0:
+            # No misfit is negative: the gradient points where an old sketch sees no curvature.
+            return self.step(replace(fit, drift=np.inf))
         costs = self._cost(proposal, fit.mean), self._cost(proposal, proposal.mean)
         gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
             mean, length = self._search(proposal, fit.mean, point, precision, costs, gain)
+        if length == 0:
+            proposal = fit
         moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
         # A failed step may be the fault of an old sketch.
         drift = fit.drift + moved if length > 0.3 or fit.drift == 0 else np.inf
