@@ -8,7 +8,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "dolfinx_besov"
 # From the bottom up. Parts on one line do not import each other.
 LAYERS = [
-    "errors maps",
+    "errors maps compiling",
     "limits checks theory",
     "expressions geometry wavelets",
     "priors settings",

@@ -51,7 +51,7 @@ class Case:
         with TemporaryDirectory() as name:
             (Path(name) / "model.py").write_text(REACTION)
             path = commands.write_problem(Path(name), tables)
-            readings = besov.Problem.from_file(path).simulate(
+            readings = besov.Problem.from_file(path, ["parallel.ranks_per_solve=1"]).simulate(
                 self.theta, None, self.points, self.noise
             )
             readings.to_csv(Path(name) / "readings.csv", index=False)

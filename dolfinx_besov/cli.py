@@ -1,5 +1,7 @@
 """The command line. Heavy libraries load inside the commands, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import shlex
 import sys
@@ -105,16 +107,17 @@ def run(
 ) -> None:
     """Fit and write the results. Run again, it resumes."""
     start = time.monotonic()
-    with catching_signals(), mpi_job() as leads:
-        from dolfinx_besov.report.verdict import closing_lines
+    with catching_signals():
+        with mpi_job() as leads:
+            from dolfinx_besov.report.verdict import closing_lines
 
-        limit = _seconds(max_time) if max_time else float("inf")
-        loaded = besov.Problem.from_file(problem, overrides or ())
-        result = loaded.run(output, overwrite, limit - (time.monotonic() - start))
-        if leads:
-            print("\n".join(closing_lines(result.summary)))
-            print(f"The results are in {output}. Open {output / 'report.html'} first.", flush=True)
-    sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
+            limit = _seconds(max_time) if max_time else float("inf")
+            loaded = besov.Problem.from_file(problem, overrides or ())
+            result = loaded.run(output, overwrite, limit - (time.monotonic() - start))
+            if leads:
+                print("\n".join(closing_lines(result.summary)))
+                print(f"The results are in {output}. Open report.html there first.", flush=True)
+        sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
 
 
 @app.command()
@@ -189,6 +192,9 @@ def _seconds(text: str) -> float:
 
 
 def main() -> None:
+    # The libraries' many lasting objects are not worth searching for cycles, nor at the exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Before the BLAS loads, or it starts a thread for every core on every rank.
     os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
     is_first_rank = os.environ.get("PMI_RANK", os.environ.get("OMPI_COMM_WORLD_RANK", "0")) == "0"

@@ -70,6 +70,20 @@ class MpiEnsemble(Ensemble):
         shares = self._comm.allgather(share) if self.size > 1 else [share]
         return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
+    def stack(self, work: Callable[[slice], Array], pieces: Sequence[slice]) -> Array:
+        if len(pieces) % self.size:
+            return super().stack(work, pieces)
+        # A run of pieces for each rank, so that the large result is gathered in place.
+        shares = np.reshape(np.array(pieces), (self.size, -1))
+        with shared_errors(self._comm):
+            own = [work(piece) for piece in shares[self._comm.rank]]
+        result = np.empty((pieces[-1].stop, own[0].shape[1]))
+        for piece, rows in zip(shares[self._comm.rank], own, strict=True):
+            result[piece] = rows
+        counts = [(share[-1].stop - share[0].start) * result.shape[1] for share in shares]
+        self._comm.Allgatherv(MPI.IN_PLACE, (result, counts))
+        return result
+
     def sum[T](self, work: Callable[[T], Array], items: Sequence[T]) -> Array:
         if len(items) < self.size:
             return np.sum(self.map(work, items), axis=0)

@@ -4,33 +4,18 @@ A block is stored row by row, so each matrix entry is read once and applied to a
 Indices are unsigned, which spares the test for negative ones.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dolfinx_besov.compiling import compiled
 from dolfinx_besov.maps import Array, Mask
 
 type Unsigned = NDArray[np.uint32]
 
 _VECTOR, _BLOCK, _INDICES = numba.float64[::1], numba.float64[:, ::1], numba.uint32[::1]
 _ROWS = _INDICES, _INDICES, _VECTOR  # A CSR matrix's starts, columns and values.
-
-
-def _compiled(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile on import, so that it is never counted as part of a fit."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        options = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
-        try:
-            return numba.njit(arguments, cache=True, **options)(function)
-        except (RuntimeError, OSError):  # No folder can hold the cache.
-            return numba.njit(arguments, **options)(function)
-
-    return decorate
 
 
 def unsigned(indices: np.ndarray) -> Unsigned:
@@ -47,7 +32,7 @@ def multiply(matrix: sparse.csr_array, block: Array) -> Array:
     return result
 
 
-@_compiled(_BLOCK)
+@compiled((_BLOCK,))
 def nonzero_columns(block: Array) -> Mask:
     """`block.any(axis=0)`, which stops reading once it knows."""
     found = np.zeros(block.shape[1], dtype=np.bool_)
@@ -91,7 +76,13 @@ def _combine_rows(
         p += 1
 
 
-@_compiled(*_ROWS, _BLOCK.copy(readonly=True), _BLOCK)
+@compiled(
+    (
+        *_ROWS,
+        _BLOCK.copy(readonly=True),
+        _BLOCK,
+    )
+)
 def _multiply(starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array) -> None:
     sums = np.empty(block.shape[1])
     for row in range(len(out)):
@@ -103,7 +94,15 @@ def _multiply(starts: Unsigned, columns: Unsigned, values: Array, block: Array, 
                 out[row, column] = sums[column]
 
 
-@_compiled(*_ROWS, _VECTOR, _INDICES, numba.boolean, _BLOCK)
+@compiled(
+    (
+        *_ROWS,
+        _VECTOR,
+        _INDICES,
+        numba.boolean,
+        _BLOCK,
+    )
+)
 def substitute(
     starts: Unsigned,
     columns: Unsigned,
@@ -127,7 +126,12 @@ def substitute(
                 block[row, column] = (block[row, column] - sums[column]) * reciprocal
 
 
-@_compiled(_INDICES, _INDICES)
+@compiled(
+    (
+        _INDICES,
+        _INDICES,
+    )
+)
 def fill_in(starts: Unsigned, columns: Unsigned) -> tuple[np.ndarray, np.ndarray]:
     """The CSR pattern of L below its diagonal, from that of the matrix's lower triangle.
 
@@ -150,7 +154,16 @@ def fill_in(starts: Unsigned, columns: Unsigned) -> tuple[np.ndarray, np.ndarray
     return filled_starts, np.array(filled, dtype=np.int32)
 
 
-@_compiled(*_ROWS, *_ROWS, *_ROWS, _INDICES, numba.boolean[::1], _VECTOR)
+@compiled(
+    (
+        *_ROWS,
+        *_ROWS,
+        *_ROWS,
+        _INDICES,
+        numba.boolean[::1],
+        _VECTOR,
+    )
+)
 def decompose(
     matrix_starts: Unsigned,
     matrix_rows: Unsigned,

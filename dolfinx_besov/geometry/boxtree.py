@@ -69,6 +69,6 @@ def _descend(lower: Array, upper: Array, points: Array) -> tuple[Indices, Indice
 
 @cache
 def _compiled_descend() -> Callable[[Array, Array, Array], tuple[Indices, Indices]]:
-    import numba
+    from dolfinx_besov.compiling import compiled
 
-    return numba.njit(cache=True)(_descend)
+    return compiled()(_descend)

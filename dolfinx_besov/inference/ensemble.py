@@ -26,6 +26,10 @@ class Ensemble:
             total += work(item)
         return total
 
+    def stack(self, work: Callable[[slice], Array], pieces: Sequence[slice]) -> Array:
+        """The matrix whose rows in each of the consecutive pieces are work(piece)."""
+        return np.vstack(self.map(work, pieces))
+
     def slices(self, count: int, width: int) -> list[slice]:
         """`range(count)` in even pieces of at most `width`, as many for each worker."""
         pieces = min(count, self.size * -(-count // (width * self.size)))

@@ -14,6 +14,8 @@ from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.projection import Projection
 
+_DRAWS_AT_ONCE = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Member:
@@ -52,14 +54,17 @@ def from_correlated(
 
     def draw(first: int) -> np.ndarray:
         random = keyed_random(target.seed, "draws", number, first)
-        return precision.sample(random, min(100, count - first)).astype(np.float32)
+        return precision.sample(random, min(_DRAWS_AT_ONCE, count - first)).astype(np.float32)
 
     variance = field.variance(1 / precision.diagonal)
     if fit.sketch.rank:
         pieces = target.ensemble.slices(fit.sketch.rank, target.block_width)
         variance = np.maximum(variance - target.ensemble.sum(removed, pieces), 0)
     draws = np.vstack(
-        [np.empty((0, fit.mean.size), np.float32), *target.ensemble.map(draw, range(0, count, 100))]
+        [
+            np.empty((0, fit.mean.size), np.float32),
+            *target.ensemble.map(draw, range(0, count, _DRAWS_AT_ONCE)),
+        ]
     )
     return _member(fit.mean, draws, fit.hyper, field, variance, fit.status.converged)
 

@@ -101,6 +101,6 @@ class Target:
     def products(self, product: BlockProduct, rows: Array) -> Array:
         """A Jacobian product with each of the rows, shared among the workers. Collective."""
         pieces = self.ensemble.slices(len(rows), self.block_width)
-        return np.vstack(
-            self.ensemble.map(lambda piece: product(np.ascontiguousarray(rows[piece].T)).T, pieces)
+        return self.ensemble.stack(
+            lambda piece: product(np.ascontiguousarray(rows[piece].T)).T, pieces
         )

@@ -55,6 +55,9 @@ def write_fields(tree: xr.DataTree, folder: Path) -> None:
         output.cell_data = {key: [values] for key, values in arrays.items()}
     else:
         output.point_data = arrays
+    # HDF5 crashes on a full disk, so an ordinary write first proves that there is room.
+    room = sum(array.nbytes for array in (points, mesh.cells, *arrays.values())) + 2**16
+    (folder / "fields.h5").write_bytes(bytes(room))
     writer = meshio.xdmf.main.XdmfWriter(
         folder / "fields.xdmf", output, compression=None, compression_opts=None
     )

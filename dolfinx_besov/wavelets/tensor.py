@@ -1,19 +1,16 @@
 """Tensor products of sparse one-dimensional operators, applied without being formed.
 
-Arrays have one axis per space dimension, then the block's columns, which the compiled loops
-run over innermost.
+Arrays have one axis per space dimension, then the block's columns.
 """
 
 from collections.abc import Sequence
 from math import prod
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.maps import Array, Indices
-
-type Rows = tuple[Indices, Indices, Array]
+from dolfinx_besov.wavelets.kernels import Rows, along_lines, along_middle_axis, scattered
 
 # On a structured mesh, the lines through the points hold a small multiple of their number.
 _GRID_OVERHEAD = 8
@@ -43,18 +40,20 @@ class _OnLines:
     def __init__(self, matrices: Sequence[sparse.csr_array], rows: Sequence[Indices]) -> None:
         self._across = GridOperator(matrices[1:], first_axis=1)
         self._lines_shape = (matrices[0].shape[1], *self._across.shape_out)
-        along = matrices[0][rows[0]].tocoo()
-        places = (along.col, *(axis[along.row] for axis in rows[1:]))
-        entries = along.data, (along.row, np.ravel_multi_index(places, self._lines_shape))
-        self._along = GridOperator(
-            [sparse.csr_array(entries, (rows[0].size, prod(self._lines_shape)))]
-        )
+        line = np.ravel_multi_index((0 * rows[0], *rows[1:]), self._lines_shape)
+        self._along = _rows(matrices[0]), np.column_stack([rows[0], line])
 
     def apply(self, array: Array) -> Array:
-        return self._along.apply(self._across.apply(array).reshape(-1, array.shape[-1]))
+        lines = np.ascontiguousarray(self._across.apply(array))
+        block = np.zeros((len(self._along[1]), array.shape[-1]))
+        along_lines(*self._along, lines.reshape(len(lines), -1, block.shape[1]), block, False)
+        return block
 
     def transpose(self, block: Array) -> Array:
-        return self._across.transpose(self._along.transpose(block).reshape(*self._lines_shape, -1))
+        lines = np.zeros((*self._lines_shape, block.shape[1]))
+        flat = lines.reshape(len(lines), -1, block.shape[1])
+        along_lines(*self._along, flat, np.ascontiguousarray(block), True)
+        return self._across.transpose(lines)
 
 
 class _Scattered:
@@ -68,12 +67,12 @@ class _Scattered:
     def apply(self, array: Array) -> Array:
         block = np.zeros((len(self._points), array.shape[-1]))
         grid = np.ascontiguousarray(array).reshape(*self._padded_shape, -1)
-        _scattered(*self._axes, self._points, grid, block, False)
+        scattered(*self._axes, self._points, grid, block, False)
         return block
 
     def transpose(self, block: Array) -> Array:
         grid = np.zeros((*self._padded_shape, block.shape[1]))
-        _scattered(*self._axes, self._points, grid, np.ascontiguousarray(block), True)
+        scattered(*self._axes, self._points, grid, np.ascontiguousarray(block), True)
         return grid.reshape(*self._shape, -1)
 
 
@@ -96,52 +95,6 @@ def _sweep(operators: list[tuple[int, Rows]], array: Array) -> Array:
         before, length, after = array.shape[:axis], array.shape[axis], array.shape[axis + 1 :]
         slabs = np.ascontiguousarray(array).reshape(prod(before), length, prod(after))
         result = np.empty((prod(before), rows[0].size - 1, prod(after)))
-        _along_middle_axis(rows, slabs, result)
+        along_middle_axis(rows, slabs, result)
         array = result.reshape(*before, result.shape[1], *after)
     return array
-
-
-_ROWS = "Tuple((i8[::1], i8[::1], f8[::1]))"
-
-
-@numba.njit(f"void({_ROWS}, f8[:, :, ::1], f8[:, :, ::1])", cache=True, fastmath={"contract"})
-def _along_middle_axis(rows: Rows, slabs: Array, result: Array) -> None:
-    starts, columns, values = rows
-    width = slabs.shape[2]
-    for slab in range(slabs.shape[0]):
-        for row in range(starts.size - 1):
-            if width == 1:
-                total = 0.0
-                for entry in range(starts[row], starts[row + 1]):
-                    total += values[entry] * slabs[slab, columns[entry], 0]
-                result[slab, row, 0] = total
-                continue
-            target = result[slab, row]
-            target[:] = 0.0
-            for entry in range(starts[row], starts[row + 1]):
-                value, source = values[entry], slabs[slab, columns[entry]]
-                for column in range(width):
-                    target[column] += value * source[column]
-
-
-@numba.njit(
-    f"void({_ROWS}, {_ROWS}, {_ROWS}, i8[:, ::1], f8[:, :, :, ::1], f8[:, ::1], b1)",
-    cache=True,
-    fastmath={"contract"},
-)
-def _scattered(
-    x: Rows, y: Rows, z: Rows, points: Indices, grid: Array, block: Array, transposed: bool
-) -> None:
-    for point in range(len(points)):
-        row_x, row_y, row_z = points[point]
-        for i in range(x[0][row_x], x[0][row_x + 1]):
-            for j in range(y[0][row_y], y[0][row_y + 1]):
-                for k in range(z[0][row_z], z[0][row_z + 1]):
-                    weight = x[2][i] * y[2][j] * z[2][k]
-                    a, b, c = x[1][i], y[1][j], z[1][k]
-                    if transposed:
-                        for column in range(block.shape[1]):
-                            grid[a, b, c, column] += weight * block[point, column]
-                    else:
-                        for column in range(block.shape[1]):
-                            block[point, column] += weight * grid[a, b, c, column]

@@ -6,9 +6,9 @@ expectation propagation.
 
 from functools import cache
 
-import numba
 import numpy as np
 
+from dolfinx_besov.compiling import compiled
 from dolfinx_besov.inference.families.base import Factors, PairSampler, SampledFamily
 from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.exponential import log_normalizer
@@ -70,11 +70,7 @@ def _rule(p: float) -> Array:
     return np.array([(roots + 1) ** 2 / 4, weights * (roots + 1) / 2])
 
 
-@numba.njit(
-    "f8[:, ::1](f8, f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])",
-    cache=True,
-    error_model="numpy",
-)
+@compiled("f8[:, ::1](f8, f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])")
 def _tilt(
     p: float, mean: Array, curvature: Array, lower: Array, upper: Array, rule: Array
 ) -> Array:
