@@ -110,7 +110,7 @@ def headline() -> None:
     for cells, level in (64, 4), (128, 5):
         found = Case({"prior": {"max_level": level}}, cells).run()
         unit = gradient.unit_seconds(cells)
-        value, column = _chain_seconds(
+        value, column = chain_seconds(
             standard(cells, "triangle", prior=FIXED_PRIOR | {"max_level": level})
         )
         outside = found["seconds"] - found["fit_wall_seconds"]
@@ -124,7 +124,7 @@ def headline() -> None:
         )
 
 
-def _chain_seconds(problem: besov.Problem) -> tuple[float, float]:
+def chain_seconds(problem: besov.Problem) -> tuple[float, float]:
     """A misfit with its gradient, and one column of a block product, wavelets included."""
     target = problem.inversion.target(problem.inversion.plan.basis())
     x, block = target.base_prior.sample(np.random.default_rng(0)), np.ones((1000, 32))

@@ -108,7 +108,9 @@ def _probes(target: Target, directions: Array) -> Array:
 
 def _nearly_complete(target: Target, rank: int) -> bool:
     full_rank = min(target.likelihood.scaled, target.base_prior.size)
-    return rank - target.likelihood.fixed + 3 * PROBES >= full_rank
+    reach = rank - target.likelihood.fixed + 3 * PROBES
+    by_rows = target.likelihood.scaled <= min(target.direction_cost * reach, target.max_rank)
+    return reach >= full_rank or by_rows
 
 
 def _exact(target: Target, point: Linearization) -> Sketch:

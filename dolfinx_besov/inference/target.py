@@ -63,6 +63,7 @@ class Target:
         block_width: The most vectors to send through the Jacobian at once.
         max_rank: The largest rank that a sketch of the Jacobian may have.
         bumps: If the scale varies in space, the functions that its logarithm is a sum of.
+        direction_cost: What a direction of a sketch costs, counted in rows of the exact Jacobian.
     """
 
     residual: Map
@@ -73,6 +74,7 @@ class Target:
     block_width: int = 32
     max_rank: int = 2000
     bumps: Array | None = None
+    direction_cost: float = 1.0
     _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
     _latest_prior: dict[Hyperparameters, BesovPrior] = field(default_factory=dict, init=False)
 

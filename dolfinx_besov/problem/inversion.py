@@ -25,6 +25,9 @@ from dolfinx_besov.wavelets.projection import Projection
 # A typical noise is this share of the readings' spread, give or take a factor of twenty.
 _TYPICAL_NOISE = 0.05
 _BLOCK_ENTRIES = 2**22
+# Past this the solves are the whole cost. A row of the Jacobian takes one, while a direction of
+# its sketch takes several in each experiment.
+_DEAR_SOLVE = 0.2
 _THINNED_SECONDS = 100.0
 
 
@@ -99,6 +102,9 @@ class Inversion:
             self.settings.inference.seed,
             block_width=int(np.clip(_BLOCK_ENTRIES // longest, 8, 32)),
             max_rank=max_rank(prior.size, self.likelihood.scaled),
+            direction_cost=4 * len(self.forward.experiments)
+            if self.solve_cost > _DEAR_SOLVE
+            else 1,
             bumps=bumps(basis, scale_spread) if scale_spread else None,
         )
 

@@ -34,6 +34,8 @@ def build_residuals(forward: Forward, observations: Observations) -> tuple[Map, 
     """The fitted rows' residuals as a function of θ, the state's first, and their likelihood."""
     sigma, value, sites = observations.sigma, observations.value, observations.sites
     states = np.flatnonzero(observations.is_fitted & ~observations.is_core)
+    # A block of the Jacobian's rows then needs the solves of one experiment only.
+    states = states[np.argsort(sites.experiment[states], kind="stable")]
     cores = np.flatnonzero(observations.is_fitted & observations.is_core)
     maps, likelihood = [], Likelihood(0, 0, constant=np.log(sigma[observations.is_fitted]).sum())
 

@@ -20,11 +20,8 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
-    for folder in ("demos/aquifer", "meshes"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+def run_commands(text):
+    for line in text.splitlines():
         match shlex.split(line):
             case ["mpirun", "-n", ranks, "dolfinx-besov", *arguments]:
                 job = launch(int(ranks), *arguments)
@@ -33,6 +30,22 @@ def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
                 command(*arguments)
             case _:
                 pytest.fail(f"Not a command of ours: {line}")
+
+
+def test_the_readmes_commands_give_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    setting_up, first_problem = blocks("../README.md", "sh")
+    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert set(re.findall(r"^make (\w+)", setting_up, re.MULTILINE)) <= set(targets)
+    run_commands(first_problem)
+    assert "converged" in (tmp_path / "out/first/result/report.html").read_text(encoding="utf-8")
+
+
+def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
+    for folder in ("demos/aquifer", "meshes"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    run_commands("".join(blocks("tutorial.md", "sh")))
 
     problem, result = (
         besov.Problem.from_file("demos/aquifer/problem.toml"),
