@@ -40,20 +40,20 @@ def measure_departure(
     target: Target, fit: Fit, precision: Precision, field: Projection
 ) -> Departure:
     """Collective."""
-    point, likelihood = target.linearize(fit.mean), target.likelihood
-    points = field(fit.mean).size
+    likelihood, points = target.likelihood, field(fit.mean).size
+    deviations = precision.sample(keyed_random(target.seed, "departure"), _DRAWS)
+    straight = target.products(target.linearize(fit.mean).jvp, deviations)
+    straight += target.linearize(fit.mean).value
 
-    def one_draw(deviation: Array) -> Array:
-        straight = point.value + point.jvp(deviation[:, None])[:, 0]
+    def one_draw(number: int) -> Array:
         try:
-            excess = target.residual(fit.mean + deviation) - straight
+            excess = target.linearize(fit.mean + deviations[number]).value - straight[number]
         except SolverError:
             return np.zeros(2 + points)
         change = field(precision.response(fit.sketch.directions @ excess))
         return np.append([1, 2 * likelihood.misfit(excess, fit.noise)], change**2)
 
-    deviations = precision.sample(keyed_random(target.seed, "departure"), _DRAWS)
-    totals = target.ensemble.sum(one_draw, list(deviations))
+    totals = target.ensemble.sum(one_draw, range(_DRAWS))
     means = totals / max(totals[0], 1)
     in_noise = np.sqrt(means[1] / (likelihood.freedom + likelihood.fixed))
     return Departure(float(in_noise), means[2:], float(1 - totals[0] / _DRAWS))

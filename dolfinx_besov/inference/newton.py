@@ -66,7 +66,10 @@ class Newton(Method[Fit]):
         gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
-            mean, length = self._search(proposal, fit.mean, point, precision, costs, gain)
+            line = point.value, point.jvp(change[:, None])[:, 0]
+            # Letting go of its factorisation halves the solver's memory.
+            del point
+            mean, length = self._search(proposal, fit.mean, line, precision, costs[0], gain)
         if length == 0:
             proposal = fit
         moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
@@ -145,14 +148,17 @@ class Newton(Method[Fit]):
         self,
         proposal: Fit,
         origin: Array,
-        point: Linearization,
+        line: tuple[Array, Array],
         precision: Precision,
-        costs: tuple[float, float],
+        cost: float,
         gain: float,
     ) -> tuple[Array, float]:
-        """A point towards the proposal that lowers the true objective, and the step's length."""
+        """A point towards the proposal that lowers the true objective, and the step's length.
+
+        `line` has the residuals at the origin, and their linearised change over the whole step.
+        """
         target, noise, change = self.target, proposal.noise, proposal.mean - origin
-        before = target.likelihood.misfit(point.value, noise) + costs[0]
+        before = target.likelihood.misfit(line[0], noise) + cost
 
         def decrease(mean: Array) -> float:
             try:
@@ -166,9 +172,8 @@ class Newton(Method[Fit]):
             achieved = decrease(trial)
             if -np.inf < achieved < 0.7 * length * gain:
                 # Precise data make a narrow, curved valley. Bend the step back into it.
-                straight = point.value + point.jvp(length * change[:, None])[:, 0]
-                departure = target.linearize(trial).value - straight
-                bent = trial - precision.solve(target.gradient(point, departure, noise))
+                departure = target.linearize(trial).value - line[0] - length * line[1]
+                bent = trial - precision.response(proposal.sketch.directions @ departure)
                 if (improved := decrease(bent)) > achieved:
                     trial, achieved = bent, improved
             if achieved > 0.1 * length * gain:

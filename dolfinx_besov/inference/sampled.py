@@ -47,7 +47,7 @@ class Bound:
         sampler = self._family.sampler(self._prior, mean, curvature)
 
         def remainder(deviation: Array) -> Array:
-            point = target.residual.linearize(mean + deviation)
+            point = target.linearize(mean + deviation)
             value, slope = self._quadratic(mean + deviation)
             excess = target.likelihood.misfit(point.value, noise) - value
             if not gradients:

@@ -90,7 +90,7 @@ class Target:
         return self._latest_prior[hyper]
 
     def linearize(self, x: Array) -> Linearization:
-        """Like the residual map's own, but a step that was just tried is not solved again."""
+        """Like the residual map's own, but it keeps the latest one, and only that, for reuse."""
         if not (self._latest and np.array_equal(self._latest[0][0], x)):
             self._latest.clear()
             self._latest.append((x, self.residual.linearize(x)))
