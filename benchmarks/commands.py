@@ -1,12 +1,19 @@
 """Running the command line on a problem given as Python tables, and measuring it."""
 
 import json
-import os
 import subprocess
-import time
+import sys
 from pathlib import Path
 
 import pandas as pd
+
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_problem(folder: Path, tables: dict) -> Path:
@@ -27,15 +34,12 @@ def write_problem(folder: Path, tables: dict) -> Path:
 def measure(*arguments: object, ranks: int = 1) -> tuple[float, float]:
     """A command's wall seconds, and the peak memory of its largest rank in GB."""
     launcher = ["mpirun", "-n", str(ranks)] * (ranks > 1)
-    command, start = [*launcher, "dolfinx-besov", *map(str, arguments)], time.perf_counter()
-    process = subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
-    log = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(command)} failed:\n{log}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    command = [*launcher, "dolfinx-besov", *map(str, arguments)]
+    job = subprocess.run([sys.executable, "-c", _METER, *command], capture_output=True, text=True)
+    if job.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{job.stderr}")
+    seconds, kilobytes = map(float, job.stdout.split())
+    return seconds, kilobytes * 1024 / 1e9
 
 
 def simulate(path: Path, theta: str, points: int, noise: float) -> tuple[float, float]:
