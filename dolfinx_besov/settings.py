@@ -210,7 +210,7 @@ class InferenceSettings(Section):
     q: Annotated[Any, _number_or("free", least=1, most=50)] | None = None
     seed: Whole = Field(0, ge=0)
     chains: Whole = Field(4, ge=2, le=1024)
-    effective_draws: Whole = Field(1000, ge=20, le=100_000)
+    effective_draws: Whole | None = Field(None, ge=20, le=100_000)
 
 
 class ParallelSettings(Section):

@@ -134,5 +134,6 @@ def _compare_wavelets(
 def _affordable_fits(anchor: Anchor) -> int:
     """How many fits like this one the budget allows."""
     (rank, size), solve = anchor.fit.sketch.rows.shape, anchor.inversion.solve_cost
-    dense, sketches = 1e-9 * rank**2 * (size + rank), rank * solve / 5
+    dense = 1e-9 * rank**2 * (size + rank + anchor.inversion.likelihood.scaled)
+    sketches = rank * solve / 5
     return int(_SHIFT_BUDGET / (dense + sketches + 10 * solve))

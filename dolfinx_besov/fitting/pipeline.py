@@ -12,12 +12,12 @@ from dolfinx_besov.fitting.mean_field import (
     mean_field_members,
 )
 from dolfinx_besov.fitting.mixture import gaussian_members
-from dolfinx_besov.fitting.sampling import corrected_members, sample
+from dolfinx_besov.fitting.sampling import corrected_members, full_effort, sample
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.diagnostics import Departure, measure_departure
 from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.fit import start_from_prior
-from dolfinx_besov.inference.mcmc import Chains, Effort
+from dolfinx_besov.inference.mcmc import Chains
 from dolfinx_besov.inference.members import (
     Member,
     from_chains,
@@ -70,8 +70,7 @@ class Outcome:
 
 def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     """Collective."""
-    inference = inversion.settings.inference
-    method, family = inference.method, chosen_family(inversion.settings)
+    method, family = inversion.settings.inference.method, chosen_family(inversion.settings)
     design = choose_design(inversion, driver)
     target = inversion.target(design.basis, design.scale_spread)
     field, prior = inversion.summary_projection(design.basis), target.prior(design.hyper)
@@ -104,7 +103,7 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
         peak = driver.run("mode", mode)
         members = (from_point(mode.coefficients(peak), peak.hyper, field, peak.status.converged),)
     elif method == "mcmc":
-        chains = sample(driver, anchor, Effort(inference.chains, inference.effective_draws))
+        chains = sample(driver, anchor, full_effort(inversion))
         members = (from_chains(target, chains, field),)
     elif method == "meanfield":
         alone = design.shifts == 1

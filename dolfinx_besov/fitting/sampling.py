@@ -18,6 +18,13 @@ _WATCHED_POINTS = 64
 _CORRECTION = Effort(effective_draws=100, r_hat=1.1, warmup=40, most_draws=1000, most_leaps=100)
 
 
+def full_effort(inversion: Inversion) -> Effort:
+    """That of `method = "mcmc"`. Unless it is given, a cheap model gets a larger sample."""
+    inference = inversion.settings.inference
+    affordable = int(np.clip(1.6 / inversion.solve_cost, 400, 1600))
+    return Effort(inference.chains, inference.effective_draws or affordable)
+
+
 def sample(driver: Driver, anchor: Anchor, effort: Effort) -> Chains:
     """Chains in the anchor's own basis, spread over the ensemble. Collective."""
     target = anchor.inversion.target(anchor.basis, anchor.scale_spread)
