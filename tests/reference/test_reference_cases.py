@@ -63,11 +63,11 @@ def test_the_default_method_corrects_itself_on_a_strongly_nonlinear_problem(refe
     result = run(reference, "aristoff_bangerth", "inference.method=correlated")
     published = pd.read_csv(reference / "cases/aristoff_bangerth/posterior_mean.csv")
     sharp = published.query("mc_error_2sigma / mean_theta < 2e-4")
-    errors = (
-        result.predict(sharp[["x", "y"]])["coefficient_mean"] / sharp["mean_theta"].to_numpy() - 1
-    )
+    found = result.predict(sharp[["x", "y"]])
+    errors = np.log(found["coefficient_mean"] / sharp["mean_theta"].to_numpy()) / found["theta_sd"]
     assert result.summary["correction"] == "sampling"
-    assert errors.abs().median() < 0.02
+    # Twice the Monte Carlo error of 100 effective draws.
+    assert np.sqrt(np.mean(errors**2)) < 0.2
 
 
 @pytest.mark.parametrize(
