@@ -8,7 +8,7 @@ import numpy as np
 from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, ROUGH_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.driver import Batch, Driver
-from dolfinx_besov.inference.fit import Fit, start_from_prior
+from dolfinx_besov.inference.fit import Fit, start_from_prior, start_from_sample
 from dolfinx_besov.inference.target import Hyperparameters
 from dolfinx_besov.maps import Array
 from dolfinx_besov.problem.inversion import Inversion
@@ -71,10 +71,12 @@ def choose_design(inversion: Inversion, driver: Driver) -> Design:
         hyper = hypers[wavelet]
 
     basis, name = plan.basis(wavelet), f"learning with {wavelet}"
-    if trial is not inversion:
-        anchor = _learn(driver, name, inversion, basis, anchor.scale_spread)
-    elif wavelet != anchor.basis.wavelet:
+    if wavelet != anchor.basis.wavelet:
         start = anchor.start_in(basis, hyper)
+        anchor = _learn(driver, name, trial, basis, anchor.scale_spread, start)
+    if trial is not inversion:
+        start = start_from_sample(inversion.target(basis, anchor.scale_spread), anchor.fit)
+        name = "learning from every reading"
         anchor = _learn(driver, name, inversion, basis, anchor.scale_spread, start)
     shifts = shifts or int(np.clip(_affordable_fits(anchor), 1, _MOST_SHIFTS))
     return Design(basis, anchor.fit.hyper, shifts, anchor.scale_spread, anchor.fit, evidence)

@@ -1,6 +1,6 @@
 """The state of the Gauss–Newton iteration, and where it starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,12 @@ def start_beside(target: Target, hyper: Hyperparameters, other: Fit) -> Fit:
     if target.base_prior.constant_sd:
         mean[-1] = other.mean[-1]
     return _unfitted(target, hyper, mean, other.sketch.directions, 1.0)
+
+
+def start_from_sample(target: Target, other: Fit) -> Fit:
+    """A fit to some of the readings, as a start for all of them."""
+    sketch = sketch_jacobian(target, target.linearize(other.mean), None)
+    return replace(other, sketch=sketch, temperature=COOLING, drift=0.0)
 
 
 def _unfitted(

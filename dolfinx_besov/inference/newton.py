@@ -83,7 +83,8 @@ class Newton(Method[Fit]):
         return replace(result, status=state.status.next(gain, converged, stuck))
 
     def factors(self, fit: Fit, mean: Array) -> Factors:
-        return self.family.factors(self.target.prior(fit.hyper), mean, fit.curvature)
+        prior = self.target.prior(fit.hyper)
+        return self.family.factors(prior, mean, fit.curvature, self.target.ensemble)
 
     def _cost(self, fit: Fit, mean: Array) -> float:
         return float(self.factors(fit, mean).cost.sum())

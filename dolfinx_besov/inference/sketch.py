@@ -1,7 +1,7 @@
 """A low-rank sketch of the Jacobian, grown until what it leaves out hardly matters."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import block_diag, qr
@@ -66,8 +66,8 @@ def sketch_jacobian(target: Target, point: Linearization, directions: Array | No
         directions = np.eye(fixed, scaled + fixed, scaled)
     if _nearly_complete(target, len(directions)):
         return _exact(target, point)
-    products = target.products(point.vjp, np.vstack([directions, _probes(target, directions)]))
-    rows, probes = np.vsplit(products, [len(directions)])
+    probes = _probes(target, point, directions)
+    rows = target.products(point.vjp, directions) if len(directions) else probes[:0]
     return Sketch(directions, rows, probes, fixed)
 
 
@@ -87,23 +87,26 @@ def extend(
         found = target.products(point.jvp, sketch.probes * variances)
         found[:, target.likelihood.scaled :] = 0
         for _ in range(2):
-            found -= (found @ sketch.directions.T) @ sketch.directions
+            found = target.products(partial(_left_out, sketch.directions), found)
             found = qr(found.T, mode="economic", check_finite=False)[0].T
             found[:, target.likelihood.scaled :] = 0
         directions = np.vstack([sketch.directions, found])
-        products = target.products(point.vjp, np.vstack([found, _probes(target, directions)]))
-        rows, probes = np.vsplit(products, [len(found)])
-        sketch = Sketch(directions, np.vstack([sketch.rows, rows]), probes, sketch.fixed)
+        rows = np.vstack([sketch.rows, target.products(point.vjp, found)])
+        sketch = Sketch(directions, rows, _probes(target, point, directions), sketch.fixed)
     return sketch
 
 
-def _probes(target: Target, directions: Array) -> Array:
+def _probes(target: Target, point: Linearization, directions: Array) -> Array:
     rank, size = directions.shape
     count = PROBES * (1 + rank // 512)
     signs = 1.0 - 2 * keyed_random(target.seed, "probes", rank).integers(
         2, size=(count, size), dtype=bool
     )
-    return signs - (signs @ directions.T) @ directions
+    return target.products(lambda block: point.vjp(_left_out(directions, block)), signs)
+
+
+def _left_out(directions: Array, block: Array) -> Array:
+    return block - directions.T @ (directions @ block)
 
 
 def _nearly_complete(target: Target, rank: int) -> bool:

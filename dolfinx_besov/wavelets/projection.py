@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from dolfinx_besov.maps import Array, Indices, LinearMap
@@ -56,11 +57,11 @@ class Projection(LinearMap):
             _level(basis, level, ranges[level], ranges[level + 1])
             for level in range(basis.max_level + 1)
         ]
-        distinct = [np.unique(axis, return_inverse=True) for axis in t.T]
-        self._rows = [rows for _, rows in distinct]
+        distinct = [pd.factorize(axis, sort=True) for axis in t.T]
+        self._rows = [rows for rows, _ in distinct]
         self._finest = [
             scaling_values(basis.wavelet, basis.max_level + 1, kept, values)
-            for kept, (values, _) in zip(ranges[-1], distinct, strict=True)
+            for kept, (_, values) in zip(ranges[-1], distinct, strict=True)
         ]
         self._evaluation = at_points(self._finest, self._rows)
 

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.besov import BesovPrior
+
+_ALONE = Ensemble()
 
 type PairSampler = Callable[[np.random.Generator], Array]
 """Draws an antithetic pair of deviations from the mean, as two rows."""
@@ -27,8 +30,16 @@ class Family(ABC):
     def standard_factors(self, p: float, mean: Array, curvature: Array) -> Factors:
         """The best factors under the prior Exp(p; 0, 1)."""
 
-    def factors(self, prior: BesovPrior, mean: Array, curvature: Array) -> Factors:
-        parts = [self.standard_factors(*part) for part in standardize(prior, mean, curvature)]
+    def factors(
+        self, prior: BesovPrior, mean: Array, curvature: Array, ensemble: Ensemble = _ALONE
+    ) -> Factors:
+        """Collective."""
+        pieces = [
+            (p, means[own], curvatures[own])
+            for p, means, curvatures in standardize(prior, mean, curvature)
+            for own in ensemble.slices(means.size, means.size)
+        ]
+        parts = ensemble.map(lambda piece: self.standard_factors(*piece), pieces)
         cost, slope, stiffness, variance = map(np.concatenate, zip(*parts, strict=True))
         weights = prior.weights
         return Factors(cost, slope / weights, stiffness / weights**2, variance * weights**2)
