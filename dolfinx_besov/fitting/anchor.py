@@ -4,20 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from dolfinx_besov.inference.correlated import Correlated
 from dolfinx_besov.inference.driver import Batch, Driver
 from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.inference.fit import Fit, start_beside
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Map, Tangent
+from dolfinx_besov.maps import Array, Map, Tangent
 from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.wavelets.analysis import nearest_coefficients
 from dolfinx_besov.wavelets.basis import Basis
 
 # Fits that only guide a choice, or that are averaged with many others, may stop sooner.
 LOOSE_TOLERANCE = 0.5
-ROUGH_TOLERANCE = 2.0
+_ROUGH_TOLERANCE = 2.0
 
 type Finish[R] = Callable[[int, Basis, Target, Fit], R]
 
@@ -36,6 +35,10 @@ class Anchor:
         projection = self.inversion.forward.projection(self.basis, self.inversion.plan.has_constant)
         return Tangent(self.inversion.residuals, projection(self.fit.mean))
 
+    @cached_property
+    def _theta(self) -> Array:
+        return self.inversion.summary_projection(self.basis)(self.fit.mean)
+
     def target(self, basis: Basis, linearized: bool = False) -> Target:
         """The posterior in a basis, for one solve group to fit by itself."""
         residuals = self._tangent if linearized else None
@@ -43,19 +46,21 @@ class Anchor:
             self.inversion.target(basis, self.scale_spread, residuals), ensemble=Ensemble()
         )
 
-    def linearized_fit(
-        self, basis: Basis, hyper: Hyperparameters, tolerance: float
-    ) -> tuple[Target, Fit]:
+    def linearized_fit(self, basis: Basis, hyper: Hyperparameters) -> tuple[Target, Fit]:
+        """A rough fit of the model's tangent."""
         target = self.target(basis, linearized=True)
-        start = start_beside(target, hyper, self.fit)
-        return target, Driver().run(
-            "", Correlated(target, start, self.inversion.hyperprior, tolerance)
-        )
+        start = self._start(target, basis, hyper)
+        method = Correlated(target, start, self.inversion.hyperprior, _ROUGH_TOLERANCE)
+        return target, Driver().run("", method)
 
     def start_in(self, basis: Basis, hyper: Hyperparameters) -> Fit:
-        """One step on the linearised model, as a start for the true one."""
-        fit = self.linearized_fit(basis, hyper, np.inf)[1]
-        return replace(fit, hyper=replace(fit.hyper, noise=hyper.noise), drift=np.inf)
+        return self._start(self.target(basis, linearized=True), basis, hyper)
+
+    def _start(self, target: Target, basis: Basis, hyper: Hyperparameters) -> Fit:
+        """The anchor's θ. From further off, precise data can throw a fit into a false optimum."""
+        field = self.inversion.summary_projection(basis)
+        mean = nearest_coefficients(field, self._theta, target.prior(hyper).variances)
+        return start_beside(target, hyper, mean, self.fit)
 
     def each[R](
         self,

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, ROUGH_TOLERANCE, Anchor
+from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.driver import Batch, Driver
 from dolfinx_besov.inference.fit import Fit, start_from_prior, start_from_sample
@@ -109,7 +109,7 @@ def _compare_wavelets(
 
     def score(shift: Array, wavelet: str) -> tuple[float, Hyperparameters]:
         basis = replace(plan.basis(wavelet), shift=shift)
-        target, fit = anchor.linearized_fit(basis, hypers[wavelet], ROUGH_TOLERANCE)
+        target, fit = anchor.linearized_fit(basis, hypers[wavelet])
         return log_evidence(target, fit, fit.precision(target)), fit.hyper
 
     # The untranslated basis is not typical of the others: edges along the mesh favour it.

@@ -63,12 +63,10 @@ def start_from_prior(target: Target, hyper: Hyperparameters) -> Fit:
     return _unfitted(target, hyper, mean, None, max(misfit / hyper.noise / COOLING, 1))
 
 
-def start_beside(target: Target, hyper: Hyperparameters, other: Fit) -> Fit:
-    """A start from what a fit in another basis can lend: its constant and its data directions."""
-    mean = np.zeros(target.base_prior.size)
-    if target.base_prior.constant_sd:
-        mean[-1] = other.mean[-1]
-    return _unfitted(target, hyper, mean, other.sketch.directions, 1.0)
+def start_beside(target: Target, hyper: Hyperparameters, mean: Array, other: Fit) -> Fit:
+    """A start at `mean`, with the data directions of a fit in another basis."""
+    # The sketch may be of that fit's tangent, so a failed step should ask for a fresh one.
+    return replace(_unfitted(target, hyper, mean, other.sketch.directions, 1.0), drift=1e-3)
 
 
 def start_from_sample(target: Target, other: Fit) -> Fit:
