@@ -63,23 +63,15 @@ def choose_design(inversion: Inversion, driver: Driver) -> Design:
         name = "learning where the field is rough"
         rival = _learn(driver, name, trial, anchor.basis, _SCALE_SPREAD, anchor.fit)
         anchor = max(anchor, rival, key=_evidence)
-    wavelet, hyper = anchor.basis.wavelet, anchor.fit.hyper
     evidence: dict[str, float] = {}
     if len(plan.wavelets) > 1:
-        evidence, hypers = _compare_wavelets(anchor, driver, translated=shifts != 1)
-        wavelet = max(evidence, key=evidence.__getitem__)
-        hyper = hypers[wavelet]
-
-    basis, name = plan.basis(wavelet), f"learning with {wavelet}"
-    if wavelet != anchor.basis.wavelet:
-        start = anchor.start_in(basis, hyper)
-        anchor = _learn(driver, name, trial, basis, anchor.scale_spread, start)
+        anchor, evidence = _choose_wavelet(anchor, driver, translated=shifts != 1)
+    basis, spread = anchor.basis, anchor.scale_spread
     if trial is not inversion:
-        start = start_from_sample(inversion.target(basis, anchor.scale_spread), anchor.fit)
-        name = "learning from every reading"
-        anchor = _learn(driver, name, inversion, basis, anchor.scale_spread, start)
+        start = start_from_sample(inversion.target(basis, spread), anchor.fit)
+        anchor = _learn(driver, "learning from every reading", inversion, basis, spread, start)
     shifts = shifts or int(np.clip(_affordable_fits(anchor), 1, _MOST_SHIFTS))
-    return Design(basis, anchor.fit.hyper, shifts, anchor.scale_spread, anchor.fit, evidence)
+    return Design(basis, anchor.fit.hyper, shifts, spread, anchor.fit, evidence)
 
 
 def _learn(
@@ -99,6 +91,23 @@ def _learn(
 def _evidence(anchor: Anchor) -> float:
     target = anchor.inversion.target(anchor.basis, anchor.scale_spread)
     return log_evidence(target, anchor.fit, anchor.fit.precision(target))
+
+
+def _choose_wavelet(
+    anchor: Anchor, driver: Driver, translated: bool
+) -> tuple[Anchor, dict[str, float]]:
+    """The fit with the best wavelet, and each candidate's log evidence."""
+    evidence, hypers = _compare_wavelets(anchor, driver, translated)
+    inversion, best = anchor.inversion, max(evidence, key=evidence.__getitem__)
+    if best == anchor.basis.wavelet:
+        return anchor, evidence
+    basis = inversion.plan.basis(best)
+    start = anchor.start_in(basis, hypers[best])
+    rival = _learn(driver, f"learning with {best}", inversion, basis, anchor.scale_spread, start)
+    # At high contrast the tangent can promise a fit that the true model does not allow.
+    if (gap := _evidence(rival) - _evidence(anchor)) < -_HOPELESS:
+        return anchor, evidence | {best: evidence[anchor.basis.wavelet] + gap}
+    return rival, evidence
 
 
 def _compare_wavelets(

@@ -1,6 +1,7 @@
 """The stages of each method, in order."""
 
 from dataclasses import dataclass, replace
+from math import hypot
 from typing import Literal
 
 from dolfinx_besov.fitting.anchor import Anchor
@@ -119,6 +120,8 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     mean, variance = mixture_moments(members)
     if correction == "widening":
         variance = variance + departure.theta_squares
+        stretch = hypot(1, departure_sds)
+        members = tuple(replace(member, draws=stretch * member.draws) for member in members)
     variances = family.factors(prior, first.mean, first.curvature).variance
     return Outcome(
         design,
