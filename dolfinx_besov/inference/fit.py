@@ -25,6 +25,7 @@ class Fit:
         force: The data's pull on each coordinate, which φ′ balances at convergence.
         temperature: The factor by which the noise is still inflated.
         drift: How far the mean has moved since the sketch was made, in posterior sds.
+        damping: How stiffly the next step is tied to the mean, relative to the prior.
     """
 
     mean: Array
@@ -35,6 +36,7 @@ class Fit:
     sketch: Sketch
     temperature: float = 1.0
     drift: float = 0.0
+    damping: float = 0.0
     status: Status = Status()
 
     @property
@@ -58,15 +60,13 @@ def start_from_prior(target: Target, hyper: Hyperparameters) -> Fit:
         if target.base_prior.constant_sd
         else np.zeros(target.base_prior.size)
     )
-    point, likelihood = target.linearize(mean), target.likelihood
-    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
-    return _unfitted(target, hyper, mean, None, max(misfit / hyper.noise / COOLING, 1))
+    return _unfitted(target, hyper, mean, None)
 
 
 def start_beside(target: Target, hyper: Hyperparameters, mean: Array, other: Fit) -> Fit:
     """A start at `mean`, with the data directions of a fit in another basis."""
     # The sketch may be of that fit's tangent, so a failed step should ask for a fresh one.
-    return replace(_unfitted(target, hyper, mean, other.sketch.directions, 1.0), drift=1e-3)
+    return replace(_unfitted(target, hyper, mean, other.sketch.directions), drift=1e-3, damping=1.0)
 
 
 def start_from_sample(target: Target, other: Fit) -> Fit:
@@ -80,9 +80,11 @@ def _unfitted(
     hyper: Hyperparameters,
     mean: Array,
     directions: Array | None,
-    temperature: float,
 ) -> Fit:
-    sketch, zero = sketch_jacobian(target, target.linearize(mean), directions), np.zeros(mean.size)
+    point, likelihood = target.linearize(mean), target.likelihood
+    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
+    temperature = max(misfit / hyper.noise / COOLING, 1)
+    sketch, zero = sketch_jacobian(target, point, directions), np.zeros(mean.size)
     return Fit(mean, zero, 1 / target.prior(hyper).variances, zero, hyper, sketch, temperature)
 
 

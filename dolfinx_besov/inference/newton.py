@@ -70,16 +70,19 @@ class Newton(Method[Fit]):
             # Letting go of its factorisation halves the solver's memory.
             del point
             mean, length = self._search(proposal, fit.mean, line, precision, costs[0], gain)
+        if length < 1 and fit.drift:
+            return self.step(replace(fit, drift=np.inf))
         if length == 0:
             proposal = fit
         moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
-        # A failed step may be the fault of an old sketch.
-        drift = fit.drift + moved if length > 0.3 or fit.drift == 0 else np.inf
-        result, cooling = self.cool(replace(proposal, mean=mean, drift=drift), precision, length)
+        drift = fit.drift + moved if length == 1 else np.inf
+        result = replace(proposal, mean=mean, drift=drift, damping=_damping(fit.damping, length))
+        result, cooling = self.cool(result, precision, length)
 
-        remaining = max(gain, 0) + unsettled + cooling
-        converged = remaining < self.tolerance and drift < max(2 * _DRIFT, self.tolerance / 10)
-        stuck = (length == 0 and fit.drift == 0) or state.status.step + 1 >= _MAX_STEPS
+        remaining = max(gain, 0) * (1 + fit.damping) + unsettled + cooling
+        settled = fit.drift + moved < max(2 * _DRIFT, self.tolerance / 10)
+        converged = remaining < self.tolerance and settled
+        stuck = length == 0 or state.status.step + 1 >= _MAX_STEPS
         return replace(result, status=state.status.next(gain, converged, stuck))
 
     def factors(self, fit: Fit, mean: Array) -> Factors:
@@ -89,13 +92,16 @@ class Newton(Method[Fit]):
     def _cost(self, fit: Fit, mean: Array) -> float:
         return float(self.factors(fit, mean).cost.sum())
 
+    def _reach(self, fit: Fit) -> Array:
+        """How far each coefficient may move, squared. Where φ is flat, its own size says most."""
+        prior = self.target.prior(fit.hyper)
+        return prior.variances + np.abs(fit.mean) * prior.weights
+
     def _with_current_sketch(self, fit: Fit, point: Linearization) -> Fit:
         if fit.drift > _DRIFT:
             sketch = sketch_jacobian(self.target, point, fit.sketch.directions)
             fit = replace(fit, sketch=sketch, drift=0.0)
-        prior = self.target.prior(fit.hyper)
-        # A flat φ says little about how far a coefficient moves; its own size says more.
-        variances = np.minimum(1 / fit.sites, prior.variances + np.abs(fit.mean) * prior.weights)
+        variances = np.minimum(1 / fit.sites, self._reach(fit))
         return replace(
             fit,
             sketch=extend(
@@ -105,13 +111,16 @@ class Newton(Method[Fit]):
 
     def _solve_linearized(self, fit: Fit, gradient: Array) -> tuple[Fit, Precision, float]:
         """A few primal–dual Newton steps on the linearised problem, and the last one's gain."""
-        first_gain = 0.0
+        first_gain, tether = 0.0, fit.damping / self._reach(fit)
         for _ in range(_INNER_STEPS):
             precision = fit.precision(self.target)
             fit = self.adapt(fit, precision)
             factors = self.factors(fit, fit.mean)
-            direction = -precision.solve(gradient + factors.slope)
-            pushed = fit.sketch.times(direction, fit.noise)
+            system = precision
+            if fit.damping:
+                system = replace(fit, sites=fit.sites + tether).precision(self.target)
+            direction = -system.solve(gradient + factors.slope)
+            pushed = fit.sketch.times(direction, fit.noise) + tether * direction
             force = -(gradient + pushed)
             descent = -(gradient + factors.slope) @ direction
             for length in 0.5 ** np.arange(20):
@@ -180,3 +189,10 @@ class Newton(Method[Fit]):
             if achieved > 0.1 * length * gain:
                 return trial, float(length)
         return origin, 0.0
+
+
+def _damping(last: float, length: float) -> float:
+    """More after a step that had to be shortened, and soon none after whole ones."""
+    if length < 1:
+        return min(2 * max(last, 0.1) / max(length, 0.1), 100)
+    return last / 3 if last > 0.05 else 0.0
