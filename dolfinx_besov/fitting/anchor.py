@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dolfinx_besov.inference.correlated import Correlated
+from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.driver import Batch, Driver
 from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.inference.fit import Fit, start_beside
@@ -46,12 +46,15 @@ class Anchor:
             self.inversion.target(basis, self.scale_spread, residuals), ensemble=Ensemble()
         )
 
-    def linearized_fit(self, basis: Basis, hyper: Hyperparameters) -> tuple[Target, Fit]:
-        """A rough fit of the model's tangent."""
+    def linearized_evidence(
+        self, basis: Basis, hyper: Hyperparameters
+    ) -> tuple[float, Hyperparameters]:
+        """The log evidence and the best hyperparameters, roughly, for the model's tangent."""
         target = self.target(basis, linearized=True)
         start = self._start(target, basis, hyper)
         method = Correlated(target, start, self.inversion.hyperprior, _ROUGH_TOLERANCE)
-        return target, Driver().run("", method)
+        fit = Driver().run("", method)
+        return log_evidence(target, fit, fit.precision(target)), fit.hyper
 
     def start_in(self, basis: Basis, hyper: Hyperparameters) -> Fit:
         return self._start(self.target(basis, linearized=True), basis, hyper)

@@ -18,8 +18,8 @@ _SCALE_SPREAD = 1.0
 _MOST_SHIFTS = 16
 # The estimated seconds of one core that the translated fits may take together.
 _SHIFT_BUDGET = 60.0
-# The evidence varies with the translation. A wavelet this far behind is not tried in more.
-_HOPELESS = 60.0
+# The log evidence varies with the translation, but seldom by this much.
+_DECISIVE = 60.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def choose_design(inversion: Inversion, driver: Driver) -> Design:
     left = inversion.settings.left_to_data
     shifts = None if "shifts" in left else given.shifts or 1
     spread = None if "scale_spread" in left else given.scale_spread or 0.0
-    has_rivals = spread is None or len(plan.wavelets) > 1
+    has_rivals = spread is None or len(plan.wavelets) > 1 or plan.max_level < plan.finest_level
     if not (has_rivals or inversion.hyperprior.learns or spread or shifts is None):
         return Design(plan.basis(), inversion.first_guess, shifts, 0.0, None, {})
 
@@ -66,6 +66,10 @@ def choose_design(inversion: Inversion, driver: Driver) -> Design:
     evidence: dict[str, float] = {}
     if len(plan.wavelets) > 1:
         anchor, evidence = _choose_wavelet(anchor, driver, translated=shifts != 1)
+    while anchor.basis.max_level < plan.finest_level and (
+        finer := _refine(anchor, driver, shifts != 1)
+    ):
+        anchor = finer
     basis, spread = anchor.basis, anchor.scale_spread
     if trial is not inversion:
         start = start_from_sample(inversion.target(basis, spread), anchor.fit)
@@ -105,7 +109,7 @@ def _choose_wavelet(
     start = anchor.start_in(basis, hypers[best])
     rival = _learn(driver, f"learning with {best}", inversion, basis, anchor.scale_spread, start)
     # At high contrast the tangent can promise a fit that the true model does not allow.
-    if (gap := _evidence(rival) - _evidence(anchor)) < -_HOPELESS:
+    if (gap := _evidence(rival) - _evidence(anchor)) < -_DECISIVE:
         return anchor, evidence | {best: evidence[anchor.basis.wavelet] + gap}
     return rival, evidence
 
@@ -118,12 +122,9 @@ def _compare_wavelets(
 
     def score(shift: Array, wavelet: str) -> tuple[float, Hyperparameters]:
         basis = replace(plan.basis(wavelet), shift=shift)
-        target, fit = anchor.linearized_fit(basis, hypers[wavelet])
-        return log_evidence(target, fit, fit.precision(target)), fit.hyper
+        return anchor.linearized_evidence(basis, hypers[wavelet])
 
-    # The untranslated basis is not typical of the others: edges along the mesh favour it.
-    rounds = min(_affordable_fits(anchor) // 5, 3) * translated
-    shifts = lattice_shifts(7, dimension)[1 : 1 + rounds] if rounds else np.zeros((1, dimension))
+    shifts = _typical_shifts(dimension, min(_affordable_fits(anchor) // 5, 3) * translated)
     running = list(plan.wavelets)
     hypers = dict.fromkeys(running, anchor.fit.hyper)
     scores: dict[str, list[float]] = {wavelet: [] for wavelet in running}
@@ -134,12 +135,37 @@ def _compare_wavelets(
             scores[wavelet].append(evidence)
             hypers[wavelet] = hyper
         lead = max((scores[wavelet] for wavelet in running), key=np.mean)
-        running = [w for w in running if np.mean(scores[w]) > np.mean(lead) - _HOPELESS / number]
+        running = [w for w in running if np.mean(scores[w]) > np.mean(lead) - _DECISIVE / number]
         if len(running) == 1:
             break
     # A candidate that dropped out is compared with the leader on the translations that it had.
     behind = {w: min(np.mean(own) - np.mean(lead[: len(own)]), 0) for w, own in scores.items()}
     return {wavelet: float(np.mean(lead) + gap) for wavelet, gap in behind.items()}, hypers
+
+
+def _refine(anchor: Anchor, driver: Driver, translated: bool) -> Anchor | None:
+    """The fit with one more level, if that explains the readings far better.
+
+    Precise readings drive a basis that is too coarse to wild values.
+    """
+    inversion, basis, hyper = anchor.inversion, anchor.basis, anchor.fit.hyper
+    finer = replace(basis, max_level=basis.max_level + 1)
+    shift = _typical_shifts(basis.dimension, int(translated))[0]
+
+    def score(candidate: Basis) -> float:
+        return anchor.linearized_evidence(replace(candidate, shift=shift), hyper)[0]
+
+    batch = Batch(score, [basis, finer], inversion.team.ensemble)
+    coarse, fine = driver.run(f"trying level {finer.max_level}", batch).items
+    if fine - coarse < _DECISIVE:
+        return None
+    name, start = f"learning with level {finer.max_level}", anchor.start_in(finer, hyper)
+    return _learn(driver, name, inversion, finer, anchor.scale_spread, start)
+
+
+def _typical_shifts(dimension: int, count: int) -> Array:
+    """The untranslated basis only if `count` is 0, since edges along the mesh favour it."""
+    return lattice_shifts(7, dimension)[1 : 1 + count] if count else np.zeros((1, dimension))
 
 
 def _affordable_fits(anchor: Anchor) -> int:

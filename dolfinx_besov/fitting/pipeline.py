@@ -39,7 +39,7 @@ type Correction = Literal["none", "sampling", "widening"]
 # A departure from the linearisation of more posterior sds than this is corrected.
 LARGE_DEPARTURE = 0.25
 # The correction takes some 20,000 gradients, so it samples only where one takes this few seconds.
-_MOST_SAMPLED_COST = 0.02
+MOST_SAMPLED_COST = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def fit_posterior(inversion: Inversion, driver: Driver) -> Outcome:
     curved = method == "correlated" and (departure_sds > LARGE_DEPARTURE or departure.failures > 0)
     chains: Chains | None = None
     members: tuple[Member, ...] = ()
-    if curved and fit.status.converged and inversion.solve_cost < _MOST_SAMPLED_COST:
+    if curved and fit.status.converged and inversion.solve_cost < MOST_SAMPLED_COST:
         members, chains = corrected_members(driver, anchor, design.bases)
     correction: Correction = "sampling" if members else "widening" if curved else "none"
 

@@ -8,12 +8,12 @@ import numpy as np
 from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.basis import Basis
 
-_MOST_BUMPS_PER_SIDE = {1: 48, 2: 14, 3: 6}
+_BUMPS_PER_SIDE = {1: 48, 2: 14, 3: 6}
 
 
 def bumps(basis: Basis, spread: float) -> Array:
     """The bumps as columns, at each function's centre. `spread` is the prior sd of log ρ(x)."""
-    spacing = 1 / min(_MOST_BUMPS_PER_SIDE[basis.dimension], 2 ** (basis.max_level + 1))
+    spacing = 1 / _BUMPS_PER_SIDE[basis.dimension]
     extent = basis.region.normalize(basis.region.upper)
     values = np.ones((basis.size, 1))
     for centres, length in zip(basis.centres.T, extent, strict=True):

@@ -22,7 +22,8 @@ def findings(inversion: Inversion) -> list[str]:
     mesh, plan, data = inversion.inputs.mesh, inversion.plan, inversion.observations
     alpha = None if plan.hyperprior.alpha else plan.alpha
     wavelet = plan.wavelets[0] if len(plan.wavelets) == 1 else None
-    count = f"{plan.basis().size:,}" if wavelet else f"at most {plan.size_bound:,}"
+    is_known = wavelet and plan.max_level == plan.finest_level
+    count = f"{plan.basis().size:,}" if is_known else f"at most {plan.size_bound:,}"
     memory = bytes_per_rank(inversion.settings, problem_sizes(inversion.inputs, data))
     groups = ", ".join(mesh.groups) or "none"
     return [
@@ -32,7 +33,7 @@ def findings(inversion: Inversion) -> list[str]:
         f"{len(inversion.forward.experiments)} experiment(s).",
         f"Observations: {data.is_fitted.sum():,} fitted, {(~data.is_fitted).sum():,} held out.",
         *column_lines(inversion),
-        f"Prior: {count} coefficients on levels -1 to {plan.max_level}; wavelet "
+        f"Prior: {count} coefficients on levels -1 to {plan.finest_level}; wavelet "
         f"{wavelet or 'to be chosen'}.",
         f"Estimated memory: {memory / 1e9:.1f} GB per rank.",
         _mesh_error_line(inversion),

@@ -9,7 +9,7 @@ from dolfinx_besov.errors import InputError
 from dolfinx_besov.inference.hyperparameters import TYPICAL_ALPHA_EXCESS, Hyperprior
 from dolfinx_besov.priors.besov import BesovPrior
 from dolfinx_besov.problem.inputs import Inputs
-from dolfinx_besov.problem.region import build_region, resolved_level
+from dolfinx_besov.problem.region import build_region, mesh_levels
 from dolfinx_besov.wavelets.basis import Basis, size_bound
 
 # The first is where the search starts. Long filters make very many functions in 3-D.
@@ -20,6 +20,7 @@ _WAVELETS = {
 }
 # On the log scale, a coefficient that varies by about a factor of two.
 _TYPICAL_AMPLITUDE = 0.7
+_MOST_FUNCTIONS = 2**12
 
 
 class PriorPlan:
@@ -27,6 +28,7 @@ class PriorPlan:
 
     Attributes:
         wavelets: The candidates.
+        max_level: The first choice, which the evidence may raise as far as `finest_level`.
         hyperprior: Says whether the scale and α are learned.
     """
 
@@ -41,13 +43,13 @@ class PriorPlan:
         self.alpha = (
             dimension / self.p + TYPICAL_ALPHA_EXCESS if given.alpha is None else given.alpha
         )
-        level = resolved_level(self.region, inputs.mesh)
+        level, finest = mesh_levels(self.region, inputs.mesh)
         self.hyperprior = Hyperprior(alpha=given.alpha is None and not self.literal)
 
         if not self.literal:
-            # Levels with many more functions than there are readings only cost time.
-            functions = np.clip(4 * readings, 2**10, 2**12)
-            level = min(level, int(np.log2(functions) / dimension) - 1)
+            finest = min(finest, _level_with(_MOST_FUNCTIONS, dimension))
+            # Many more functions than readings are needed only if the readings are precise.
+            level = min(level, finest, _level_with(max(4 * readings, 2**10), dimension))
         elif kind in theory.SMOOTHING:
             if given.alpha is None:
                 self.alpha = theory.default_alpha(str(kind), self.p, dimension)
@@ -57,6 +59,9 @@ class PriorPlan:
         else:
             raise InputError('scale = "theory" needs a built-in equation, whose rate is known.')
         self.max_level = level if given.max_level is None else given.max_level
+        self.finest_level = (
+            finest if given.max_level is None and not self.literal else self.max_level
+        )
 
         if given.scale == "learn":
             self.hyperprior = replace(self.hyperprior, amplitude=amplitude or _TYPICAL_AMPLITUDE)
@@ -68,7 +73,7 @@ class PriorPlan:
     @property
     def size_bound(self) -> int:
         """The number of coefficients of the largest candidate, without building it."""
-        return max(size_bound(wavelet, self.max_level, self.region) for wavelet in self.wavelets)
+        return max(size_bound(wavelet, self.finest_level, self.region) for wavelet in self.wavelets)
 
     def basis(self, wavelet: str | None = None) -> Basis:
         return Basis(wavelet or self.wavelets[0], self.max_level, self.region)
@@ -83,3 +88,8 @@ class PriorPlan:
             self.constant_sd,
             self.literal,
         )
+
+
+def _level_with(functions: int, dimension: int) -> int:
+    """The finest level whose Haar basis has at most so many functions."""
+    return int(np.log2(functions) / dimension) - 1

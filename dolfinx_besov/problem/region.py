@@ -1,6 +1,6 @@
 """The region K of a problem, and the finest level that its mesh resolves there."""
 
-from math import factorial
+from math import ceil, factorial, floor
 
 import numpy as np
 
@@ -35,9 +35,13 @@ def build_region(prior: PriorSettings, mesh: Mesh) -> Region:
     return region
 
 
-def resolved_level(region: Region, mesh: Mesh) -> int:
-    """The finest level with two typical cells to each wavelet's spacing."""
+def mesh_levels(region: Region, mesh: Mesh) -> tuple[int, int]:
+    """The finest level that the mesh resolves, and the coarsest that resolves the mesh.
+
+    They are one level if that has two typical cells to each wavelet's spacing.
+    """
     volumes = cell_volumes(mesh)[region.cutoff(cell_centres(mesh)) > 0.5]
     per_cube = factorial(mesh.dimension) if is_simplex(mesh.shape) else 1
     width = (per_cube * np.median(volumes)) ** (1 / mesh.dimension)
-    return int(np.clip(np.log2(region.side / width) - 0.9, 0, MAX_LEVEL))
+    level = float(np.clip(np.log2(region.side / width) - 1, 0, MAX_LEVEL))
+    return floor(level + 0.1), ceil(level - 0.1)

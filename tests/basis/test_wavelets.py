@@ -3,6 +3,7 @@ import pytest
 import pywt
 
 from dolfinx_besov import InputError, adjoint_error
+from dolfinx_besov.wavelets.analysis import nearest_coefficients
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts, size_bound
 from dolfinx_besov.wavelets.filters import filters, scaling_values
 from dolfinx_besov.wavelets.projection import Projection
@@ -111,3 +112,14 @@ def test_shifts_differ_modulo_every_level():
 def test_other_wavelets_are_refused(name):
     with pytest.raises(InputError, match="not an orthogonal wavelet"):
         filters(name)
+
+
+@pytest.mark.parametrize("wavelet", ["haar", "sym4"])
+def test_a_field_is_carried_into_a_translated_basis(wavelet):
+    basis = Basis(wavelet, 4, unit_box(2), shift=np.array([0.3, 0.6]))
+    points = np.random.default_rng(0).random((10_000, 2))
+    projection = Projection(basis, points, constant=True)
+    variances = np.append(8.0 ** -np.maximum(basis.levels, 0), 1)
+    theta = projection(np.sqrt(variances) * np.random.default_rng(1).normal(size=variances.size))
+    found = projection(nearest_coefficients(projection, theta, variances))
+    assert np.std(found - theta) < 0.02 * theta.std()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dolfinx_besov as besov
+from dolfinx_besov.fitting import pipeline
 
 DISC = "1.2 * ((x - 0.4)**2 + (y - 0.6)**2 < 0.05)"
 SQUARE = {"box": [[0, 0], [1, 1]], "cells": [12, 12]}
@@ -34,3 +35,32 @@ def test_direct_regression_does_not_depend_on_the_units():
     errors = [fit(f"{unit} * (abs(x - 0.4) < 0.2)", 0.1 * unit, **line)[1] for unit in (1, 1e-6)]
     assert errors[0] < 0.2
     assert errors[1] == pytest.approx(errors[0], rel=0.1)
+
+
+def test_precise_readings_get_a_finer_basis():
+    tables = DARCY | {"mesh": SQUARE | {"shape": "quadrilateral"}}
+    (noisy, noisy_error), (precise, precise_error) = (
+        fit(DISC, sd, **tables) for sd in (1e-2, 1e-4)
+    )
+    assert precise.summary["max_level"] == noisy.summary["max_level"] + 1
+    assert precise_error < noisy_error / 2
+
+
+def test_widened_intervals_hold_a_rough_truth(monkeypatch):
+    monkeypatch.setattr(pipeline, "MOST_SAMPLED_COST", 0)
+    prior = {"wavelet": "haar", "alpha": 1.5, "max_level": 2, "scale": 0.4, "shifts": 1}
+    problem, scores = besov.Problem(**DARCY, prior=prior), []
+    for seed in range(20):
+        readings = problem.simulate("prior", points=60, noise=0.005, seed=seed)
+        truth = problem.true_field("prior", seed=seed)
+        state = problem.simulate("prior", at=truth, seed=seed)["value"]
+        result = problem.with_data(readings, noise=0.005).run(progress=False)
+        found = result.predict(truth)
+        assert result.summary["correction"] == "widening"
+        scores += [
+            (
+                (truth["theta"] - found["theta_mean"]) / found["theta_sd"],
+                (state - found["state_mean"]) / found["state_sd"],
+            )
+        ]
+    assert np.mean(np.abs(scores) < 1.645, axis=(0, 2)) == pytest.approx([0.9, 0.9], abs=0.05)
