@@ -11,7 +11,8 @@ LAYERS = [
     "errors maps compiling",
     "limits checks theory",
     "expressions geometry wavelets",
-    "priors settings",
+    "priors values",
+    "settings",
     "fem inference io",
     "parallel",
     "problem",
@@ -26,7 +27,7 @@ LAYERS = [
     "cli",
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
-WITHOUT_MPI = {"inference", "priors", "wavelets", "geometry", "io", "settings"}
+WITHOUT_MPI = {"inference", "priors", "wavelets", "geometry", "io", "settings", "values"}
 MPI_LIBRARIES = {"dolfinx", "mpi4py", "petsc4py"}
 
 

@@ -62,10 +62,8 @@ def main() -> None:
         arguments.problem, "inference.method=mcmc", "inference.effective_draws=200"
     )
     result, inversion = problem.run(progress=False), problem.inversion
-    basis, draws = (
-        inversion.plan.basis(),
-        result.tree["posterior/coefficients"].values.astype(float),
-    )
+    basis = inversion.plan.basis()
+    draws = result.tree["posterior/coefficients"].values.astype(float)
     watch = inversion.summary_projection(basis, 64)
     ours = np.array([watch.apply(chain.T).T for chain in draws]), result.summary["fit_cpu_seconds"]
     trace, seconds = pcn(

@@ -171,13 +171,10 @@ class Problem:
         """
         if max_time != np.inf and (output is None or np.isnan(max_time)):
             raise InputError("max_time should be a number of seconds, and needs an output folder.")
-        deadline, display = (
-            time.monotonic() + max_time,
-            choose_display(progress and self.team.leads),
-        )
-        return run_job(
-            self.inversion, None if output is None else Path(output), overwrite, deadline, display
-        )
+        deadline = time.monotonic() + max_time
+        display = choose_display(progress and self.team.leads)
+        folder = None if output is None else Path(output)
+        return run_job(self.inversion, folder, overwrite, deadline, display)
 
     def _plot(self, path: Path) -> None:
         from dolfinx_besov.report.preview import write_preview

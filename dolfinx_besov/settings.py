@@ -1,79 +1,24 @@
 """The problem file's tables and keys, with their defaults and ranges."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    InstanceOf,
-    PlainValidator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
 
 from dolfinx_besov.errors import suggest
-from dolfinx_besov.expressions import Expression
 from dolfinx_besov.geometry.mesh import CellShape, Mesh
 from dolfinx_besov.limits import MAX_LEVEL
-from dolfinx_besov.wavelets.filters import filters
-
-KINDS = ("darcy", "schroedinger", "subdiffusion", "direct")
-
-
-def _expression(value: Any) -> float | str:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        raise ValueError("it should be a number, or a formula in quotes")
-    Expression(value)
-    return value
-
-
-def _expressions(value: Any) -> Any:
-    return list(map(_expression, value)) if isinstance(value, list) else _expression(value)
-
-
-def _number_or(*words: str, least: float = 1e-100, most: float = 1e100) -> PlainValidator:
-    wanted = "a positive number" if least < 1 else f"a number from {least:g} to {most:g}"
-
-    def validate(value: Any) -> Any:
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        if is_number and least <= value <= most:
-            return float(value)
-        if value in words:
-            return value
-        raise ValueError(" or ".join([f"it should be {wanted}", *map(repr, words)]))
-
-    return PlainValidator(validate)
-
-
-def _kind(value: Any) -> Any:
-    if callable(value) or value in KINDS or (isinstance(value, str) and ".py:" in value):
-        return value
-    raise ValueError(f"unknown equation. {suggest(str(value).lower(), [*KINDS, 'model.py:build'])}")
-
-
-def _table(value: Any) -> Any:
-    if isinstance(value, str | Path):
-        return Path(value)
-    if hasattr(value, "columns"):
-        return value
-    raise ValueError("it should be a file's name")
-
-
-def _wavelet(name: str) -> str:
-    filters(name)
-    return name
-
-
-type Expr = Annotated[Any, PlainValidator(_expression)]
-type Exprs = Annotated[Any, PlainValidator(_expressions)]
-"""One expression, or a list with one for each component of the state."""
-type TableSource = Annotated[Any, PlainValidator(_table)]
-"""A file, or from Python a DataFrame."""
-type Number = Annotated[float, Field(strict=True)]
-type Whole = Annotated[int, Field(strict=True)]
+from dolfinx_besov.values import (
+    KINDS,
+    Expr,
+    Exprs,
+    Kind,
+    Number,
+    TableSource,
+    Wavelet,
+    Whole,
+    number_or,
+)
 
 
 class Section(BaseModel):
@@ -133,7 +78,7 @@ class ExperimentSettings(Section):
 
 
 class PdeSettings(Section):
-    kind: Annotated[str | Callable[..., Any], PlainValidator(_kind)]
+    kind: Kind
     source: Exprs = 0
     degree: Whole = Field(1, ge=1, le=4)
     components: Whole = Field(1, ge=1, le=9)
@@ -182,11 +127,11 @@ class BallSettings(Section):
 
 
 class PriorSettings(Section):
-    p: Annotated[float, _number_or(least=1, most=50)] = 1.0
+    p: Annotated[float, number_or(least=1, most=50)] = 1.0
     alpha: Number | None = Field(None, ge=0, le=20)
-    wavelet: Annotated[str, AfterValidator(_wavelet)] | None = None
+    wavelet: Wavelet | None = None
     max_level: Whole | None = Field(None, ge=0, le=MAX_LEVEL)
-    scale: Annotated[Any, _number_or("learn", "theory")] = "learn"
+    scale: Annotated[Any, number_or("learn", "theory")] = "learn"
     shifts: Whole | None = Field(None, ge=1, le=256)
     scale_spread: Number | None = Field(None, ge=0, le=3)
     region: tuple[list[Number], list[Number]] | BallSettings | None = None
@@ -201,13 +146,13 @@ class PriorSettings(Section):
 
 class DataSettings(Section):
     file: TableSource | None = None
-    noise: Annotated[Any, _number_or("learn")] | None = None
+    noise: Annotated[Any, number_or("learn")] | None = None
     offsets: Literal["experiment", "none"] = "none"
 
 
 class InferenceSettings(Section):
     method: Literal["correlated", "meanfield", "map", "mcmc"] = "correlated"
-    q: Annotated[Any, _number_or("free", least=1, most=50)] | None = None
+    q: Annotated[Any, number_or("free", least=1, most=50)] | None = None
     seed: Whole = Field(0, ge=0)
     chains: Whole = Field(4, ge=2, le=1024)
     effective_draws: Whole | None = Field(None, ge=20, le=100_000)

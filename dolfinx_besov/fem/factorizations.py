@@ -105,10 +105,12 @@ class Factorizer:
         if everywhere(comm, self._operator.is_symmetric(jacobian)):
             try:
                 return self._lease(entries, definite=True)
-            except SolverError:
-                # The user's options were meant for this solver and may not suit the other.
-                if self._coercive or self._settings.petsc_options:
+            except SolverError as error:
+                if self._coercive:
                     raise
+                # The user's options were meant for this solver and may not suit the other.
+                if self._settings.petsc_options:
+                    raise SolverError(f'{error} If it is indefinite, set pc_type = "lu".') from None
         return self._lease(entries, definite=False)
 
     def _lease(self, entries: Array, definite: bool) -> Factorization:

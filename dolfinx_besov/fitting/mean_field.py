@@ -44,9 +44,8 @@ def estimate_elbo(
     driver: Driver, inversion: Inversion, target: Target, family: SampledFamily, fit: Fit
 ) -> Estimate:
     """With more care where the fit is the answer than where it is only a start."""
-    accuracy, seconds = (
-        (0.2, 3.0) if inversion.settings.inference.method == "meanfield" else (0.5, 0.05)
-    )
+    is_answer = inversion.settings.inference.method == "meanfield"
+    accuracy, seconds = (0.2, 3.0) if is_answer else (0.5, 0.05)
     most_pairs = int(np.clip(seconds / (2 * inversion.solve_cost), 8, 8192))
     return driver.run("ELBO", Elbo(target, family, fit, accuracy, most_pairs))
 

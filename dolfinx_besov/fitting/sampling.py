@@ -44,11 +44,8 @@ def corrected_members(
     if len(bases) == 1:
         if not (chains := sample(driver, anchor, _CORRECTION)).status.converged:
             return (), None
-        return (
-            from_chains(
-                anchor.target(anchor.basis), chains, inversion.summary_projection(anchor.basis)
-            ),
-        ), chains
+        field = inversion.summary_projection(anchor.basis)
+        return (from_chains(anchor.target(anchor.basis), chains, field),), chains
 
     # A warm-up in one basis shows cheaply whether the others are worth starting.
     if not sample(driver, anchor, replace(_CORRECTION, chains=2, most_draws=1)).trace.size:
@@ -65,11 +62,9 @@ def corrected_members(
     def finish(number: int, basis: Basis, target: Target, fit: Fit) -> Member | None:
         target = replace(target, seed=target.seed + number)
         chains = Driver().run("", _sampler(inversion, basis, target, fit, share))
-        return (
-            from_chains(target, chains, inversion.summary_projection(basis))
-            if chains.status.converged
-            else None
-        )
+        if not chains.status.converged:
+            return None
+        return from_chains(target, chains, inversion.summary_projection(basis))
 
     members = tuple(
         filter(None, anchor.each(driver, bases, len(bases), finish, "sampling each basis"))

@@ -99,10 +99,8 @@ class Sampler(Method[Chains]):
         watched = np.array([self._watch.apply(path.T).T for path in positions])
         numbers = state.trace.shape[1] + np.arange(_DRAWS_PER_STEP)
         trace = np.hstack([state.trace, np.dstack([levels, watched])])
-        draws, thinning = (
-            np.hstack([state.draws, positions[:, numbers % state.thinning == 0]]),
-            state.thinning,
-        )
+        thinning = state.thinning
+        draws = np.hstack([state.draws, positions[:, numbers % thinning == 0]])
         if draws[0].size > _STORED_ENTRIES_PER_CHAIN and draws.shape[1] >= 300:
             draws, thinning = draws[:, ::2], 2 * thinning
         length, ess, r_hat = trace.shape[1], state.ess, state.r_hat

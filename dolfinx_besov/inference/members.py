@@ -73,10 +73,8 @@ def from_mean_field(
     target: Target, fit: Fit, family: SampledFamily, field: Projection, count: int
 ) -> Member:
     prior = target.prior(fit.hyper)
-    sampler, random = (
-        family.sampler(prior, fit.mean, fit.curvature),
-        keyed_random(target.seed, "draws"),
-    )
+    sampler = family.sampler(prior, fit.mean, fit.curvature)
+    random = keyed_random(target.seed, "draws")
     draws = np.array([sampler(random)[0] for _ in range(count)]).reshape(count, fit.mean.size)
     variance = field.variance(family.factors(prior, fit.mean, fit.curvature).variance)
     return _member(fit.mean, draws, fit.hyper, field, variance, fit.status.converged)

@@ -20,7 +20,8 @@ from dolfinx_besov.io.text import read_text
 from dolfinx_besov.limits import MAX_CELLS
 from dolfinx_besov.problem.identity import describe
 from dolfinx_besov.problem.memory import Sizes, require_memory
-from dolfinx_besov.settings import KINDS, Settings
+from dolfinx_besov.settings import Settings
+from dolfinx_besov.values import KINDS
 
 
 @dataclass(frozen=True)

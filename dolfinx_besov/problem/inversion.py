@@ -53,11 +53,8 @@ class Inversion:
 
     def __init__(self, forward: Forward, observations: Observations) -> None:
         self.forward, self.observations = forward, observations
-        self.inputs, self.settings, self.team = (
-            forward.inputs,
-            forward.inputs.settings,
-            forward.team,
-        )
+        self.inputs, self.team = forward.inputs, forward.team
+        self.settings = forward.inputs.settings
         fitted = observations.value[observations.is_fitted]
         # In direct regression θ has the data's units.
         amplitude = None if forward.model else float(np.std(fitted) or 1)
@@ -84,9 +81,8 @@ class Inversion:
         if rows.size < 2 * count:
             return self
         kept = self.observations.is_fitted.copy()
-        kept[keyed_random(self.settings.inference.seed, "thinning").permutation(rows)[count:]] = (
-            False
-        )
+        random = keyed_random(self.settings.inference.seed, "thinning")
+        kept[random.permutation(rows)[count:]] = False
         return Inversion(self.forward, replace(self.observations, is_fitted=kept))
 
     def target(self, basis: Basis, scale_spread: float = 0, residuals: Map | None = None) -> Target:
@@ -94,6 +90,7 @@ class Inversion:
         prior = self.plan.prior(basis)
         projection = self.forward.projection(basis, self.plan.has_constant)
         longest = max(self.forward.space.global_size, self.likelihood.scaled)
+        solves_are_dear = self.solve_cost > _DEAR_SOLVE
         return Target(
             Chain(projection, residuals or self.residuals),
             self.likelihood,
@@ -102,9 +99,7 @@ class Inversion:
             self.settings.inference.seed,
             block_width=int(np.clip(_BLOCK_ENTRIES // longest, 8, 32)),
             max_rank=max_rank(prior.size, self.likelihood.scaled),
-            direction_cost=4 * len(self.forward.experiments)
-            if self.solve_cost > _DEAR_SOLVE
-            else 1,
+            direction_cost=4 * len(self.forward.experiments) if solves_are_dear else 1,
             bumps=bumps(basis, scale_spread) if scale_spread else None,
         )
 

@@ -45,13 +45,8 @@ class Sites:
 
     def field_probes(self, mesh: Mesh, degree: int) -> Probes:
         zero = np.zeros_like(self.cells)
-        return Probes(
-            self.cells,
-            shape_values(mesh.shape, degree, self.reference),
-            zero,
-            zero,
-            np.zeros(zero.size),
-        )
+        weights = shape_values(mesh.shape, degree, self.reference)
+        return Probes(self.cells, weights, zero, zero, np.zeros(zero.size))
 
 
 def read_points(

@@ -51,10 +51,8 @@ class Posterior:
         projections = {
             basis: Projection(basis, points, self.has_constant) for basis in set(self.bases)
         }
-        total, values = (
-            np.zeros(len(points)),
-            np.empty((len(points), *self.draws[:, draws].shape[:2])),
-        )
+        total = np.zeros(len(points))
+        values = np.empty((len(points), *self.draws[:, draws].shape[:2]))
         for number, basis in enumerate(self.bases):
             mean, rows = self.chain(number)
             total += projections[basis](mean)

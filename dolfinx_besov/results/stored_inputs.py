@@ -14,7 +14,7 @@ from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.io.problem_file import validate_settings
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.problem.inputs import Inputs, Script, read_wells
-from dolfinx_besov.settings import KINDS
+from dolfinx_besov.values import KINDS
 
 
 def mesh_dataset(mesh: Mesh) -> xr.Dataset:
