@@ -51,6 +51,12 @@ class Newton(Method[Fit]):
         return replace(self._start, status=Status())
 
     def step(self, state: Fit) -> Fit:
+        while not (result := self._attempt(state)):
+            state = replace(state, drift=np.inf)
+        return result
+
+    def _attempt(self, state: Fit) -> Fit | None:
+        """A step, or `None` if an old sketch may have spoilt it."""
         point = self.target.linearize(state.mean)
         fit = self._with_current_sketch(state, point)
         gradient = self.target.gradient(point, point.value, fit.noise)
@@ -61,7 +67,7 @@ class Newton(Method[Fit]):
         predicted = self.target.likelihood.misfit(point.value, fit.noise) + gradient @ change
         if fit.drift and predicted + bend / 2 < 0:
             # No misfit is negative: the gradient points where an old sketch sees no curvature.
-            return self.step(replace(fit, drift=np.inf))
+            return None
         costs = self._cost(proposal, fit.mean), self._cost(proposal, proposal.mean)
         gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
@@ -71,7 +77,7 @@ class Newton(Method[Fit]):
             del point
             mean, length = self._search(proposal, fit.mean, line, precision, costs[0], gain)
         if length < 1 and fit.drift:
-            return self.step(replace(fit, drift=np.inf))
+            return None
         if length == 0:
             proposal = fit
         moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
