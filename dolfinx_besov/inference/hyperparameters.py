@@ -9,6 +9,7 @@ from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
 from dolfinx_besov.maps import Array, Mask
 from dolfinx_besov.priors.besov import BesovPrior
+from dolfinx_besov.priors.modulation import saturate
 
 # The hyperpriors are normal in the logarithms of the noise and of θ's prior sd, and in α.
 NOISE_SPREAD = 1.5
@@ -65,11 +66,15 @@ class Hyperprior:
         prior = target.prior(hyper)
         pull, informed = pull[prior.wavelets], informed[prior.wavelets]
         design = np.column_stack([np.ones(pull.size), -np.log(2) * prior.octaves])
+        from_data = (pull - informed) @ design
         if target.bumps is not None:
-            design = np.hstack([design, target.bumps])
+            slopes = _saturation_slopes(target.bumps, hyper)
+            from_data = np.append(from_data, (slopes * (pull - informed)) @ target.bumps)
+            # The root allows for the saturation's own bend, without which the steps overshoot.
+            design = np.hstack([design, np.sqrt(slopes)[:, None] * target.bumps])
         gradient, information = self._beliefs(prior, hyper, design.shape[1])
-        gradient += (pull - informed) @ design
-        information += _information(design, prior.p * (informed + np.abs(pull)) / 2)
+        gradient += from_data
+        information += _information(design, prior.p * np.maximum(informed, np.abs(pull)))
 
         def best_step(free: Mask, step: Array) -> Array:
             rest = gradient - information @ step
@@ -130,9 +135,14 @@ def pattern_cost(target: Target, hyper: Hyperparameters, informed: Array) -> flo
     """What integrating over a fitted pattern takes from the log evidence, after Laplace."""
     if target.bumps is None or hyper.pattern is None:
         return 0.0
-    information = _information(target.bumps, informed[target.base_prior.wavelets])
+    weights = informed[target.base_prior.wavelets] * _saturation_slopes(target.bumps, hyper) ** 2
+    information = _information(target.bumps, weights)
     volume = np.linalg.slogdet(np.eye(hyper.pattern.size) + information)[1]
     return float(hyper.pattern @ hyper.pattern + volume) / 2
+
+
+def _saturation_slopes(bumps: Array, hyper: Hyperparameters) -> Array:
+    return saturate(bumps @ _pattern(hyper, bumps.shape[1]))[1]
 
 
 def _information(design: Array, weights: Array) -> Array:

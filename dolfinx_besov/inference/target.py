@@ -7,6 +7,7 @@ import numpy as np
 from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.maps import Array, BlockProduct, Linearization, Map
 from dolfinx_besov.priors.besov import BesovPrior
+from dolfinx_besov.priors.modulation import saturate
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class Target:
         if hyper not in self._latest_prior:
             modulation: Array | float = 0.0
             if self.bumps is not None and hyper.pattern is not None:
-                modulation = self.bumps @ hyper.pattern
+                modulation = saturate(self.bumps @ hyper.pattern)[0]
             self._latest_prior.clear()
             self._latest_prior[hyper] = replace(
                 self.base_prior, scale=hyper.scale, alpha=hyper.alpha, log_modulation=modulation

@@ -4,11 +4,13 @@ log ρ(x) is a sum of Gaussian bumps on a grid over K, with standard normal weig
 """
 
 import numpy as np
+from scipy.special import expit
 
 from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.basis import Basis
 
 _BUMPS_PER_SIDE = {1: 48, 2: 14, 3: 6}
+_MOST_LOG_FACTOR = 2.0
 
 
 def bumps(basis: Basis, spread: float) -> Array:
@@ -25,3 +27,13 @@ def bumps(basis: Basis, spread: float) -> Array:
     # A function much wider than a bump averages over many of them.
     reach = np.minimum(3 * spacing * 2.0**basis.levels, 1) ** 2
     return spread * reach[:, None] * values
+
+
+def saturate(sums: Array) -> tuple[Array, Array]:
+    """The logarithm of ρ's factor for the bumps' weighted sums, and its slope in them.
+
+    The factor is bounded. Readings stop responding to a coefficient that is already extreme, so
+    the evidence alone would let the scale run away in places.
+    """
+    excess = 2 * (sums - _MOST_LOG_FACTOR)
+    return sums - np.logaddexp(0, excess) / 2, expit(-excess)
