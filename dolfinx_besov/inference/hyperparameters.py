@@ -66,15 +66,16 @@ class Hyperprior:
         prior = target.prior(hyper)
         pull, informed = pull[prior.wavelets], informed[prior.wavelets]
         design = np.column_stack([np.ones(pull.size), -np.log(2) * prior.octaves])
-        from_data = (pull - informed) @ design
+        bends = np.empty((0, 0))
         if target.bumps is not None:
             slopes = _saturation_slopes(target.bumps, hyper)
-            from_data = np.append(from_data, (slopes * (pull - informed)) @ target.bumps)
-            # The root allows for the saturation's own bend, without which the steps overshoot.
-            design = np.hstack([design, np.sqrt(slopes)[:, None] * target.bumps])
+            design = np.hstack([design, slopes[:, None] * target.bumps])
+            # Without the saturation's own curvature, the steps overshoot and never settle.
+            bends = _information(target.bumps, 2 * slopes * (1 - slopes) * np.abs(pull - informed))
         gradient, information = self._beliefs(prior, hyper, design.shape[1])
-        gradient += from_data
+        gradient += (pull - informed) @ design
         information += _information(design, prior.p * np.maximum(informed, np.abs(pull)))
+        information[2:, 2:] += bends
 
         def best_step(free: Mask, step: Array) -> Array:
             rest = gradient - information @ step
