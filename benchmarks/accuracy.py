@@ -18,7 +18,7 @@ NOISE = 0.002
 def best_gaussian(problem: besov.Problem, theta: str) -> np.ndarray:
     """The least errors of p = 2 priors in a smooth basis, over their smoothness and scale."""
     errors = []
-    for alpha, scale in product((1.25, 2, 3), (0.1, 0.4)):
+    for alpha, scale in product((1, 1.5, 2, 3, 4), (0.05, 0.15, 0.5)):
         prior = {
             "p": 2,
             "wavelet": "sym8",

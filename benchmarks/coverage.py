@@ -4,6 +4,9 @@ mpirun -n 2 python -m benchmarks.coverage [CASE ...] [--sets 100]
 """
 
 import argparse
+from contextlib import nullcontext
+from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from scipy.special import ndtri
 
 import dolfinx_besov as besov
 from benchmarks.cases import box, say
+from dolfinx_besov.fitting import pipeline
 
 PRIOR = {"p": 1, "alpha": 2.5, "wavelet": "db4", "max_level": 3, "scale": 0.1, "shifts": 1}
 DARCY = {
@@ -26,36 +30,54 @@ SUBDIFFUSION = {
     "field": {"background": 10, "background_spread": 0.5},
 }
 LINE_PRIOR = PRIOR | {"alpha": 1.5, "max_level": 5, "scale": 0.2}
-# The tables, the number of readings, the noise, and whether the noise and scale are learned.
+ROUGH = DARCY | {
+    "mesh": box(16),
+    "prior": PRIOR | {"wavelet": "haar", "alpha": 1.5, "max_level": 2, "scale": 0.4},
+}
+NOISE = 0.005
+
+
+class Case(NamedTuple):
+    """`widened` forbids the correction by sampling, as a large mesh would."""
+
+    tables: dict
+    readings: int
+    learned: bool = False
+    widened: bool = False
+    methods: tuple[str, ...] = ("correlated", "meanfield")
+
+
 CASES = {
-    "darcy": (DARCY | {"prior": PRIOR}, 150, 0.005, False),
-    "darcy-learned": (DARCY | {"prior": PRIOR}, 150, 0.005, True),
-    "darcy-wide": (DARCY | {"mesh": box(16), "prior": PRIOR | {"scale": 0.25}}, 40, 0.005, False),
-    "subdiffusion": (SUBDIFFUSION | {"prior": LINE_PRIOR}, 100, 0.005, False),
-    "subdiffusion-learned": (SUBDIFFUSION | {"prior": LINE_PRIOR}, 100, 0.005, True),
+    "darcy": Case(DARCY | {"prior": PRIOR}, 150),
+    "darcy-learned": Case(DARCY | {"prior": PRIOR}, 150, learned=True),
+    "subdiffusion": Case(SUBDIFFUSION | {"prior": LINE_PRIOR}, 100),
+    "subdiffusion-learned": Case(SUBDIFFUSION | {"prior": LINE_PRIOR}, 100, learned=True),
+    "rough-widened": Case(ROUGH, 60, widened=True, methods=("correlated",)),
 }
 
 
-def one_set(case: str, seed: int) -> list[float]:
-    """For each method, the coverage of the field and the state; then facts about the default."""
-    tables, count, noise, learned = CASES[case]
-    source = besov.Problem(MPI.COMM_SELF, **tables)
-    readings = source.simulate("prior", points=count, noise=noise, seed=seed)
-    truth = source.true_field("prior", count, seed)
+def one_set(case: Case, method: str, seed: int) -> list[float]:
+    """The coverage of the field and the state, and whether the fit was corrected and converged."""
+    source = besov.Problem(MPI.COMM_SELF, **case.tables)
+    readings = source.simulate("prior", points=case.readings, noise=NOISE, seed=seed)
+    truth = source.true_field("prior", case.readings, seed)
     states = source.simulate("prior", at=truth, seed=seed)["value"]
     coefficient = source.settings.field.background * np.exp(truth["theta"])
-    data = {"file": readings, "noise": "learn" if learned else noise}
-    prior = tables["prior"] | ({"scale": "learn"} if learned else {})
-    row = []
-    for method in "meanfield", "correlated":
-        keys = {"data": data, "prior": prior, "inference": {"method": method}}
-        result = besov.Problem(MPI.COMM_SELF, **tables | keys).run(progress=False)
-        found = result.predict(truth)
-        solved = found["state_sd"] > 0
-        inside = (states - found["state_mean"]).abs() < ndtri(0.95) * found["state_sd"]
-        row += [coefficient.between(found["coefficient_q05"], found["coefficient_q95"]).mean()]
-        row += [inside[solved].mean()]
-    return [*row, result.summary["correction"] != "none", result.summary["converged"]]
+    keys = {
+        "data": {"file": readings, "noise": "learn" if case.learned else NOISE},
+        "prior": case.tables["prior"] | ({"scale": "learn"} if case.learned else {}),
+        "inference": {"method": method},
+    }
+    with mock.patch.object(pipeline, "MOST_SAMPLED_COST", 0) if case.widened else nullcontext():
+        result = besov.Problem(MPI.COMM_SELF, **case.tables | keys).run(progress=False)
+    found = result.predict(truth)
+    inside = (states - found["state_mean"]).abs() < ndtri(0.95) * found["state_sd"]
+    return [
+        coefficient.between(found["coefficient_q05"], found["coefficient_q95"]).mean(),
+        inside[found["state_sd"] > 0].mean(),
+        result.summary["correction"] != "none",
+        result.summary["converged"],
+    ]
 
 
 def main() -> None:
@@ -63,12 +85,13 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--sets", type=int, default=100)
     arguments, world = parser.parse_args(), MPI.COMM_WORLD
-    titles = ["Mean-field: field", "state", "Default: field", "state", "Sampled", "Converged"]
-    say("Case", *titles)
-    for case in arguments.cases:
-        seeds = range(world.rank, arguments.sets, world.size)
-        rows = pd.DataFrame(world.allreduce([one_set(case, seed) for seed in seeds]), dtype=float)
-        say(case, *(f"{m:.1%} ± {e:.1%}" for m, e in zip(rows.mean(), rows.sem(), strict=True)))
+    seeds = range(world.rank, arguments.sets, world.size)
+    say("Case", "Method", "Field", "State", "Corrected", "Converged")
+    for name in arguments.cases:
+        for method in CASES[name].methods:
+            rows = world.allreduce([one_set(CASES[name], method, seed) for seed in seeds])
+            figures = pd.DataFrame(rows, dtype=float).agg(["mean", "sem"]).T
+            say(name, method, *(f"{mean:.1%} ± {error:.1%}" for mean, error in figures.values))
 
 
 if __name__ == "__main__":

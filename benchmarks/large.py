@@ -23,7 +23,7 @@ CUBE_PRIOR = {"alpha": 3.5, "wavelet": "db4", "max_level": 3, "scale": 0.05}
 UNSET = dict.fromkeys(["alpha", "wavelet", "max_level", "scale", "shifts"])
 CASES = {
     "cube": Case(
-        {"mesh": box(62, 3), "pde": FLOWS, "prior": CUBE_PRIOR, "parallel": {"ranks_per_solve": 2}},
+        {"mesh": box(62, 3), "pde": FLOWS, "prior": CUBE_PRIOR},
         points=600,
         noise=0.001,
         theta=BALL,
@@ -50,9 +50,7 @@ def main() -> None:
         with case.written() as path:
             found = commands.run(path, ranks=2)
             mean = pd.Series(besov.load(path.parent / "out").fields["theta_mean"].values)
-            truth = besov.Problem.from_file(path, ["parallel.ranks_per_solve=1"]).true_field(
-                case.theta
-            )["theta"]
+            truth = besov.Problem.from_file(path).true_field(case.theta)["theta"]
         facts = [
             found[key] for key in ("seconds", "memory", "coefficients", "rank", "factorizations")
         ]

@@ -6,6 +6,7 @@ OMP_NUM_THREADS=1 python -m benchmarks.speed [headline | features | scaling | ra
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -178,19 +179,17 @@ def scaling() -> None:
 
 
 def ranks() -> None:
-    say(
-        "Mesh",
-        "1 rank (s)",
-        "2 ranks (s)",
-        "Speed-up",
-        "2 ranks sharing each solve (s)",
-        "GB per rank",
-    )
-    case = Case({"prior": {"max_level": 5}}, 192)
-    one, two = case.run(1), case.run(2)
+    """Medians of five. Two one-rank jobs at once show the most that the machine allows."""
+    case, rounds = Case({"prior": {"max_level": 5}}, 192), []
+    with case.written() as path, case.written() as twin, ThreadPoolExecutor() as pool:
+        for _ in range(5):
+            one, two = commands.run(path), commands.run(path, ranks=2)
+            pair = max(found["fit_wall_seconds"] for found in pool.map(commands.run, [path, twin]))
+            rounds.append([one["fit_wall_seconds"], two["fit_wall_seconds"], pair])
+    alone, split, paired = np.median(rounds, axis=0)
     shared = replace(case, tables=case.tables | {"parallel": {"ranks_per_solve": 2}}).run(2)
-    seconds = [found["fit_wall_seconds"] for found in (one, two, shared)]
-    say("192²", *seconds[:2], seconds[0] / seconds[1], seconds[2], two["memory"])
+    say("1 rank (s)", "2 ranks (s)", "Speed-up", "The most", "Sharing solves (s)", "GB per rank")
+    say(alone, split, alone / split, 2 * alone / paired, shared["fit_wall_seconds"], two["memory"])
 
 
 def other_commands() -> None:
