@@ -192,8 +192,7 @@ def _seconds(text: str) -> float:
 
 
 def main() -> None:
-    # The libraries' many lasting objects are not worth searching for cycles, nor at the exit.
-    gc.set_threshold(200_000)
+    # The libraries' many objects are not worth searching for cycles at the exit.
     atexit.register(gc.freeze)
     # Before the BLAS loads, or it starts a thread for every core on every rank.
     os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))

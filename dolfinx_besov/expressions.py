@@ -90,7 +90,10 @@ class Expression:
         coordinates = dict(zip(_COORDINATES, np.transpose(points), strict=False))
         if missing := self._coordinates - coordinates.keys():
             raise self._error(f"uses {min(missing)}, but the mesh is {len(coordinates)}-D.")
-        values = np.full(len(points), _Evaluator(coordinates).eval(self.text, self._tree))
+        evaluator = _Evaluator(coordinates)
+        values = np.full(len(points), evaluator.eval(self.text, self._tree))
+        # An evaluator refers to itself, so it would hold the points until the next collection.
+        evaluator.names.clear()
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             place = ", ".join(f"{name} = {axis[bad[0]]:.10g}" for name, axis in coordinates.items())
             raise self._error(f"is {values[bad[0]]} at {place}.")

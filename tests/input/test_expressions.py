@@ -1,3 +1,4 @@
+import weakref
 from contextlib import suppress
 
 import numpy as np
@@ -87,3 +88,11 @@ def test_any_text_gives_finite_values_or_an_input_error(text):
         assert values.shape == (3,)
         assert values.dtype == float
         assert np.isfinite(values).all()
+
+
+def test_an_expression_lets_go_of_its_points():
+    points = np.ones((5, 2))
+    held = weakref.ref(points)
+    Expression("x + y")(points)
+    del points
+    assert held() is None
