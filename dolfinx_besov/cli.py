@@ -172,7 +172,7 @@ def rates(
 def _write(table: "pd.DataFrame", path: Path) -> None:
     from mpi4py import MPI
 
-    from dolfinx_besov.io.tables import write_table
+    from dolfinx_besov.io.table_writer import write_table
     from dolfinx_besov.parallel import Team
 
     team = Team(MPI.COMM_WORLD)

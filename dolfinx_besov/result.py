@@ -14,7 +14,7 @@ from mpi4py import MPI
 
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.io.tables import write_table
+from dolfinx_besov.io.table_writer import write_table
 from dolfinx_besov.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most
 from dolfinx_besov.parallel import Team, one_thread_per_rank, shared_errors
 from dolfinx_besov.problem.experiments import build_experiments

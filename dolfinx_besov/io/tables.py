@@ -14,11 +14,9 @@ from dolfinx_besov.errors import InputError
 from dolfinx_besov.io.delimited import require_table_size, split_text
 from dolfinx_besov.io.headers import match_columns
 from dolfinx_besov.io.numerals import Cells, decimal_mark, parse_numbers, with_decimal_points
-from dolfinx_besov.io.table_writer import unguard, write_table
+from dolfinx_besov.io.table_writer import unguard
 from dolfinx_besov.io.text import read_text
 from dolfinx_besov.maps import Mask
-
-__all__ = ["Table", "read_table", "write_table"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _SWITCHES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}

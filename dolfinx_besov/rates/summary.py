@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dolfinx_besov.io.tables import write_table
+from dolfinx_besov.io.table_writer import write_table
 from dolfinx_besov.maps import Array
 from dolfinx_besov.rates.slopes import Slope, fit_slope, power_mean
 from dolfinx_besov.theory import Rates

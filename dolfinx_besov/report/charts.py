@@ -24,8 +24,8 @@ from dolfinx_besov.report.stored import Stored
 
 _MOST_BARS = 200
 _EXTREMES = 20
-# The history of these stages counts draws or jobs, where that of the others is a gain.
-_NOT_GAINS = ("ELBO", "sampling", "averaging", "comparing wavelets")
+# The history of these stages is a gain, where that of the others counts draws or jobs.
+_OPTIMIZING = ("learning", "mean-field", "correlated", "mode")
 
 
 def fit_charts(run: Stored) -> Sheet:
@@ -75,7 +75,7 @@ def held_out_charts(run: Stored) -> Sheet | None:
 def progress_charts(history: dict[str, list[float | None]]) -> Sheet:
     sheet, (axes, *others) = _panels(1 + ("sampling" in history))
     dress(axes, "Optimisation", "step", "gain of the step")
-    done, stages = 0, [name for name in history if not name.startswith(_NOT_GAINS)]
+    done, stages = 0, [name for name in history if name.startswith(_OPTIMIZING)]
     for number, name in enumerate(stages):
         gains = np.abs(np.array(history[name], dtype=float)).clip(1e-8)
         steps, colour = done + 1 + np.arange(gains.size), COLOURS[number % len(COLOURS)]

@@ -12,7 +12,7 @@ from mpi4py import MPI
 from dolfinx_besov.api import Problem
 from dolfinx_besov.errors import InputError, suggest
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.io.tables import write_table
+from dolfinx_besov.io.table_writer import write_table
 from dolfinx_besov.parallel import Team
 
 

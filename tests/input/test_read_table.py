@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from dolfinx_besov.errors import InputError
 from dolfinx_besov.io import delimited, text
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.io.tables import read_table, write_table
+from dolfinx_besov.io.table_writer import write_table
+from dolfinx_besov.io.tables import read_table
 
 CLEAN = "name,x,value,sigma\nForêt,0.25,-1234.5,0.1\n007,1,2e-05,\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
