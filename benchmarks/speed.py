@@ -162,7 +162,8 @@ def scaling() -> None:
     cube = replace(CUBE, tables=multigrid, points=100)
     pairs = {
         "Unknowns, 2-D": (Case(), Case(cells=204)),
-        "Unknowns, 3-D multigrid": (replace(cube, cells=12), replace(cube, cells=27)),
+        "Unknowns, multigrid from 12³": (replace(cube, cells=12), replace(cube, cells=27)),
+        "Unknowns, multigrid from 16³": (replace(cube, cells=16), replace(cube, cells=34)),
         "Coefficients": (
             Case({"prior": {"max_level": 3}}, 128),
             Case({"prior": {"max_level": 6}}, 128),
