@@ -62,7 +62,7 @@ def _compare_wavelets(
     plan, dimension = anchor.inversion.plan, anchor.basis.dimension
 
     def score(shift: Array, wavelet: str) -> tuple[float, Hyperparameters]:
-        basis = replace(plan.basis(wavelet), shift=shift)
+        basis = replace(anchor.basis, wavelet=wavelet, shift=shift)
         return anchor.linearized_evidence(basis, hypers[wavelet])
 
     shifts = _typical_shifts(dimension, min(anchor.affordable_fits // 5, 3) * translated)

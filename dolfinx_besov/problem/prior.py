@@ -75,8 +75,8 @@ class PriorPlan:
         """The number of coefficients of the largest candidate, without building it."""
         return max(size_bound(wavelet, self.finest_level, self.region) for wavelet in self.wavelets)
 
-    def basis(self, wavelet: str | None = None) -> Basis:
-        return Basis(wavelet or self.wavelets[0], self.max_level, self.region)
+    def basis(self) -> Basis:
+        return Basis(self.wavelets[0], self.max_level, self.region)
 
     def prior(self, basis: Basis) -> BesovPrior:
         return BesovPrior(
