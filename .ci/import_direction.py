@@ -8,26 +8,19 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "dolfinx_besov"
 # From the bottom up. Parts on one line do not import each other.
 LAYERS = [
-    "errors maps compiling",
-    "limits checks theory",
-    "expressions geometry wavelets",
-    "priors values",
-    "settings",
-    "fem inference io",
-    "parallel",
-    "problem",
-    "fitting",
+    "core",
+    "geometry wavelets",
+    "priors io",
+    "observations",
+    "models inference",
     "results",
-    "report",
-    "result",
-    "jobs",
-    "api",
-    "rates templates",
+    "design report",
+    "app",
+    "studies",
     "__init__",
-    "cli",
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
-WITHOUT_MPI = {"inference", "priors", "wavelets", "geometry", "io", "settings", "values"}
+WITHOUT_MPI = {"inference", "priors", "wavelets", "geometry", "io", "observations"}
 MPI_LIBRARIES = {"dolfinx", "mpi4py", "petsc4py"}
 
 

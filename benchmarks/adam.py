@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.cases import given_or_standard, say
-from dolfinx_besov.errors import SolverError
+from dolfinx_besov.core.driver import Driver
+from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
 from dolfinx_besov.inference.fit import start_from_prior
 from dolfinx_besov.inference.meanfield import MeanField

@@ -66,14 +66,14 @@ def unit_seconds(n: int) -> float:
 def model_seconds(n: int, shape: str) -> list[float]:
     """The package's time for a value, a value with a gradient, and a column of J V and of Jᵀ W."""
     # Imported here, so that `unit_seconds` loads nothing of the package.
-    from dolfinx_besov.fem.domain import Domain
-    from dolfinx_besov.fem.equations import darcy
-    from dolfinx_besov.fem.field import FieldSpace
-    from dolfinx_besov.fem.physics import Boundary, Experiment
-    from dolfinx_besov.fem.probes import point_probes
-    from dolfinx_besov.fem.steady import SteadyModel
     from dolfinx_besov.geometry.box import box_mesh
     from dolfinx_besov.geometry.locate import locate
+    from dolfinx_besov.models.domain import Domain
+    from dolfinx_besov.models.equations import darcy
+    from dolfinx_besov.models.field import FieldSpace
+    from dolfinx_besov.models.physics import Boundary, Experiment
+    from dolfinx_besov.models.steady import SteadyModel
+    from dolfinx_besov.observations.functionals import point_probes
 
     random = np.random.default_rng(0)
     square = box_mesh([0, 0], [1, 1], [n, n], shape)

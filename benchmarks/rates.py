@@ -14,17 +14,17 @@ from matplotlib.figure import Figure
 from mpi4py import MPI
 
 from dolfinx_besov import Problem, study_rates
-from dolfinx_besov.expressions import Expression
-from dolfinx_besov.io.problem_file import read_settings
-from dolfinx_besov.maps import Array, Chain
-from dolfinx_besov.parallel import Team, one_thread_per_rank
-from dolfinx_besov.problem.forward import Forward
-from dolfinx_besov.problem.inputs import read_inputs
-from dolfinx_besov.problem.prior import PriorPlan
-from dolfinx_besov.rates.plot import draw_measured, draw_theory, label_axes, save
-from dolfinx_besov.rates.summary import RateStudy
-from dolfinx_besov.rates.trial import run_trial
-from dolfinx_besov.rates.truth import Truth
+from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.inputs import read_inputs
+from dolfinx_besov.app.prior_plan import PriorPlan
+from dolfinx_besov.app.settings.problem_file import read_settings
+from dolfinx_besov.core.expressions import Expression
+from dolfinx_besov.core.maps import Array, Chain
+from dolfinx_besov.core.ranks import Team, one_thread_per_rank
+from dolfinx_besov.studies.plot import draw_measured, draw_theory, label_axes, save
+from dolfinx_besov.studies.summary import RateStudy
+from dolfinx_besov.studies.trial import run_trial
+from dolfinx_besov.studies.truth import Truth
 
 ROOT = Path(__file__).parents[1]
 SIZES = [10**power for power in range(2, 7)]

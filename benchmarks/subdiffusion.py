@@ -14,14 +14,14 @@ from scipy import linalg, sparse, special
 from scipy.linalg.lapack import dpttrf, dpttrs
 
 from benchmarks.gradient import cpu_seconds
-from dolfinx_besov.fem.domain import Domain
-from dolfinx_besov.fem.field import FieldSpace
-from dolfinx_besov.fem.physics import Boundary, Experiment
-from dolfinx_besov.fem.probes import point_probes
-from dolfinx_besov.fem.subdiffusion import SubdiffusionModel
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.locate import locate
-from dolfinx_besov.maps import Array
+from dolfinx_besov.models.domain import Domain
+from dolfinx_besov.models.field import FieldSpace
+from dolfinx_besov.models.physics import Boundary, Experiment
+from dolfinx_besov.models.subdiffusion import SubdiffusionModel
+from dolfinx_besov.observations.functionals import point_probes
 
 CELLS, ORDER, ERROR = 256, 0.5, 1e-5
 NODES = np.linspace(0, 1, CELLS + 1)[1:-1]

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dolfinx_besov.api import Problem
-    from dolfinx_besov.checks import adjoint_error, taylor_order
-    from dolfinx_besov.errors import InputError, SolverError, StoppedEarly
-    from dolfinx_besov.fem.gather import mesh_from_dolfinx
+    from dolfinx_besov.app.examples import write_example
+    from dolfinx_besov.app.finished_run import Result, load
+    from dolfinx_besov.app.problem import Problem
+    from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
+    from dolfinx_besov.core.errors import InputError, SolverError, StoppedEarly
     from dolfinx_besov.geometry.mesh import Mesh
-    from dolfinx_besov.rates.study import study_rates
-    from dolfinx_besov.result import Result, load
-    from dolfinx_besov.templates import write_example
+    from dolfinx_besov.models.gather import mesh_from_dolfinx
+    from dolfinx_besov.studies.study import study_rates
 
 __all__ = [
     "InputError",
@@ -28,21 +28,21 @@ __all__ = [
     "write_example",
 ]
 
-# Lightest first. A name is imported when it is first used, so that `--help` answers at once.
-_MODULES = (
-    "errors",
-    "checks",
-    "geometry.mesh",
-    "result",
-    "api",
-    "fem.gather",
-    "rates.study",
-    "templates",
-)
+# A name is imported when it is first used, so that `--help` answers at once.
+_HOMES = {
+    "core.errors": "InputError SolverError StoppedEarly",
+    "core.derivatives": "adjoint_error taylor_order",
+    "geometry.mesh": "Mesh",
+    "models.gather": "mesh_from_dolfinx",
+    "app.problem": "Problem",
+    "app.finished_run": "Result load",
+    "app.examples": "write_example",
+    "studies.study": "study_rates",
+}
 
 
 def __getattr__(name: str) -> Any:
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(import_module(f"{__name__}.{module}"), name, None):
-            return found
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

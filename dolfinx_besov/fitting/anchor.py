@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.core.driver import Batch, Driver
+from dolfinx_besov.core.ensemble import Ensemble
+from dolfinx_besov.core.maps import Array, Map, Tangent
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
-from dolfinx_besov.inference.driver import Batch, Driver
-from dolfinx_besov.inference.ensemble import Ensemble
 from dolfinx_besov.inference.fit import Fit, start_beside
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array, Map, Tangent
-from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.wavelets.analysis import nearest_coefficients
 from dolfinx_besov.wavelets.basis import Basis
 

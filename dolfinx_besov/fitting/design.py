@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.fitting.anchor import learn
 from dolfinx_besov.fitting.rival_bases import choose_level, choose_wavelet
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.fit import Fit, start_from_prior, start_from_sample
 from dolfinx_besov.inference.target import Hyperparameters
-from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts
 
 _SCALE_SPREAD = 1.0

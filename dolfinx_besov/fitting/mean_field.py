@@ -5,8 +5,11 @@ from math import ceil
 
 import numpy as np
 
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.memory import STORED_DRAWS
+from dolfinx_besov.app.settings.schema import Settings
+from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, Anchor
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.families.exponential import Exponential
 from dolfinx_besov.inference.families.free import Free
@@ -15,9 +18,6 @@ from dolfinx_besov.inference.meanfield import MeanField
 from dolfinx_besov.inference.members import Member, from_mean_field
 from dolfinx_besov.inference.sampled import Elbo, Estimate, SampledMeanField
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.problem.inversion import Inversion
-from dolfinx_besov.problem.memory import STORED_DRAWS
-from dolfinx_besov.settings import Settings
 from dolfinx_besov.wavelets.basis import Basis
 
 TIGHT_TOLERANCE = 0.02

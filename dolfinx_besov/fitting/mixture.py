@@ -6,14 +6,14 @@ from math import ceil
 import numpy as np
 from scipy.special import ndtri
 
+from dolfinx_besov.app.memory import STORED_DRAWS
+from dolfinx_besov.core.driver import Driver
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.fitting.anchor import LOOSE_TOLERANCE, Anchor
 from dolfinx_besov.inference.correlated import Correlated
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.members import Member, from_correlated
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.maps import Array
-from dolfinx_besov.problem.memory import STORED_DRAWS
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts
 
 # Below this sd in the logarithm, a learned value's uncertainty adds under 1% to an interval.

@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 from math import hypot
 from typing import Literal
 
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.memory import STORED_DRAWS
+from dolfinx_besov.core.driver import Driver
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.fitting.anchor import Anchor
 from dolfinx_besov.fitting.design import Design, choose_design
 from dolfinx_besov.fitting.mean_field import (
@@ -16,7 +20,6 @@ from dolfinx_besov.fitting.mixture import gaussian_members
 from dolfinx_besov.fitting.sampling import corrected_members, full_effort, sample
 from dolfinx_besov.inference.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.diagnostics import Departure, measure_departure
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.fit import start_from_prior
 from dolfinx_besov.inference.mcmc import Chains
 from dolfinx_besov.inference.members import (
@@ -29,10 +32,7 @@ from dolfinx_besov.inference.members import (
 )
 from dolfinx_besov.inference.mode import Mode
 from dolfinx_besov.inference.sampled import Estimate
-from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.besov import BesovPrior
-from dolfinx_besov.problem.inversion import Inversion
-from dolfinx_besov.problem.memory import STORED_DRAWS
 
 type Correction = Literal["none", "sampling", "widening"]
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from dolfinx_besov.core.driver import Batch, Driver
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.fitting.anchor import Anchor
-from dolfinx_besov.inference.driver import Batch, Driver
 from dolfinx_besov.inference.target import Hyperparameters
-from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts
 
 # The log evidence varies with the translation, but seldom by this much.

@@ -5,13 +5,13 @@ from math import ceil
 
 import numpy as np
 
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.fitting.anchor import Anchor
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.mcmc import Chains, Effort, Sampler
 from dolfinx_besov.inference.members import Member, from_chains
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.problem.inversion import Inversion
 from dolfinx_besov.wavelets.basis import Basis
 
 _WATCHED_POINTS = 64

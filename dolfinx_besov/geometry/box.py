@@ -6,11 +6,11 @@ from math import factorial, prod
 
 import numpy as np
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import MAX_CELLS, require_at_most
+from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.mesh import CellShape, Mesh
 from dolfinx_besov.geometry.shapes import CUBES, SIMPLICES, is_simplex
-from dolfinx_besov.limits import MAX_CELLS, require_at_most
-from dolfinx_besov.maps import Indices
 
 
 def box_mesh(

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.maps import Array, Indices
 
 # Up to this many points, the interpreter finishes before Numba has loaded.
 _FEW_POINTS = 2000
@@ -69,6 +69,6 @@ def _descend(lower: Array, upper: Array, points: Array) -> tuple[Indices, Indice
 
 @cache
 def _compiled_descend() -> Callable[[Array, Array, Array], tuple[Indices, Indices]]:
-    from dolfinx_besov.compiling import compiled
+    from dolfinx_besov.core.compiling import compiled
 
     return compiled()(_descend)

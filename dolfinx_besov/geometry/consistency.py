@@ -4,7 +4,7 @@ from typing import get_args
 
 import numpy as np
 
-from dolfinx_besov.errors import InputError, suggest
+from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.geometry.mesh import CellShape, Mesh
 from dolfinx_besov.geometry.shapes import local_facets, reference_vertices
 

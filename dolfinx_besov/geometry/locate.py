@@ -4,12 +4,12 @@ from functools import reduce
 
 import numpy as np
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.boxtree import BoxTree
 from dolfinx_besov.geometry.margin import margin
 from dolfinx_besov.geometry.mesh import Locations, Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import pull_back, push_forward
-from dolfinx_besov.maps import Array, Indices
 
 # Points per pass: enough to hide the interpreter, few enough to stay in the processor's cache.
 _BATCH = 8192

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.boxtree import BoxTree
 from dolfinx_besov.geometry.mesh import Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import FACET_SHAPES
 from dolfinx_besov.geometry.topology import all_facets, boundary, twins
-from dolfinx_besov.maps import Array, Indices
 
 # Sharper bends are corners. The coarsest circle that gmsh makes bends by 360° / 7.
 _CORNER = np.radians(55)

@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Locations, Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import determinant, is_simplex, push_forward, tangents
-from dolfinx_besov.maps import Array
 
 _GAUSS_POINTS = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
 

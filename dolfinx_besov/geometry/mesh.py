@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Literal
 from weakref import WeakKeyDictionary
 
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.maps import Array, Indices
 
 type CellShape = Literal["interval", "triangle", "quadrilateral", "tetrahedron", "hexahedron"]
 
@@ -20,16 +20,29 @@ class Mesh:
         cells: Each cell's vertices, in Basix's order.
         shape: The shape of the cells.
         groups: Named sets of facets, each facet as a row of its vertices in any order.
+        cell_groups: Named sets of rows of `cells`.
+        numbers: The tags that the groups of either kind have in their file, by their names.
     """
 
     points: Array
     cells: Indices
     shape: CellShape
     groups: dict[str, Indices] = field(default_factory=dict)
+    cell_groups: dict[str, Indices] = field(default_factory=dict)
+    numbers: dict[str, int] = field(default_factory=dict)
 
     @property
     def dimension(self) -> int:
         return self.points.shape[1]
+
+    @property
+    def degree(self) -> int:
+        """The degree of the Lagrange element that maps the reference cell onto the cells."""
+        return 1
+
+    def cell_nodes(self, cells: Indices) -> Array:
+        """That element's nodes in some cells, (cells, nodes, dimension), in Basix's order."""
+        return self.points[self.cells[cells]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dolfinx_besov.core.limits import MAX_CELLS, require_at_most
+from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import FACET_SHAPES
 from dolfinx_besov.geometry.topology import vertex_set_keys
-from dolfinx_besov.limits import MAX_CELLS, require_at_most
-from dolfinx_besov.maps import Indices
 
 type Parents = tuple[int, ...]
 

@@ -8,8 +8,8 @@ from functools import cache
 import basix
 import numpy as np
 
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import CellShape
-from dolfinx_besov.maps import Array, Indices
 
 SIMPLICES: dict[int, CellShape] = {1: "interval", 2: "triangle", 3: "tetrahedron"}
 CUBES: dict[int, CellShape] = {1: "interval", 2: "quadrilateral", 3: "hexahedron"}

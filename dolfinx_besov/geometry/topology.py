@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.mesh import Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import local_facets
-from dolfinx_besov.maps import Indices
 
 
 def vertex_set_keys(rows: Indices) -> Indices:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.projection import Projection
 
 _DRAWS = 12

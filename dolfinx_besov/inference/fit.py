@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.driver import Status
+from dolfinx_besov.core.driver import Status
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.sketch import Sketch, sketch_jacobian
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array
 
 # The data are let in gradually: the noise starts high and falls by this factor at each step.
 COOLING = 4.0

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.precision import Precision
-from dolfinx_besov.maps import Array
 
 _MOST_LEAPS = 400
 _DIVERGENCE = 200.0

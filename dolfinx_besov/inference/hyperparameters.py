@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
+from dolfinx_besov.core.maps import Array, Mask
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array, Mask
 from dolfinx_besov.priors.besov import BesovPrior
 from dolfinx_besov.priors.modulation import saturate
 

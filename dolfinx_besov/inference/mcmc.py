@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.driver import Method, Status
-from dolfinx_besov.inference.ensemble import Ensemble, keyed_random
+from dolfinx_besov.core.driver import Method, Status
+from dolfinx_besov.core.ensemble import Ensemble, keyed_random
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array, LinearMap
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.hamiltonian import transition
 from dolfinx_besov.inference.hyperparameters import Hyperprior
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array, LinearMap
 
 _DRAWS_PER_STEP = 10
 _LEAST_DRAWS = 30

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.mcmc import Chains
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array
 from dolfinx_besov.wavelets.projection import Projection
 
 _DRAWS_AT_ONCE = 50

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import Factors, Family
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.newton import Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.maps import Array
 
 # At the end the kink is rounded over 1e-7 of a coefficient's mean-field sd.
 _FINAL_SHARPNESS = 1e14

@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.driver import Method, Status
+from dolfinx_besov.core.driver import Method, Status
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array, Linearization
 from dolfinx_besov.inference.families.base import Factors, Family
 from dolfinx_besov.inference.fit import COOLING, Fit, site_floor
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.sketch import extend, sketch_jacobian
 from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.maps import Array, Linearization
 
 _MAX_STEPS = 200
 _INNER_STEPS = 4

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.ensemble import Ensemble
+from dolfinx_besov.core.ensemble import Ensemble
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.sketch import Sketch
-from dolfinx_besov.maps import Array
 
 _COLUMNS_AT_ONCE = 1024
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.inference.driver import Method, Status
-from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.core.driver import Method, Status
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.sketch import sketch_jacobian
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.maps import Array
 
 _FIRST_PAIRS = 32
 _MOST_PAIRS = 1024

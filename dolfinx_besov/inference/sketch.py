@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import block_diag, qr
 
-from dolfinx_besov.inference.ensemble import keyed_random
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.maps import Array, Linearization
 from dolfinx_besov.inference.target import Target
-from dolfinx_besov.maps import Array, Linearization
 
 PROBES = 32
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dolfinx_besov.inference.ensemble import Ensemble
-from dolfinx_besov.maps import Array, BlockProduct, Linearization, Map
+from dolfinx_besov.core.ensemble import Ensemble
+from dolfinx_besov.core.maps import Array, BlockProduct, Linearization, Map
 from dolfinx_besov.priors.besov import BesovPrior
 from dolfinx_besov.priors.modulation import saturate
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 
 
 @contextmanager

@@ -6,15 +6,15 @@ from array import array
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from dolfinx_besov.errors import InputError
-from dolfinx_besov.io.headers import Header, find_header, match_columns
-from dolfinx_besov.io.numerals import NUMBER
-from dolfinx_besov.limits import (
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import (
     MAX_TABLE_COLUMNS,
     MAX_TABLE_ENTRIES,
     MAX_TABLE_ROWS,
     require_at_most,
 )
+from dolfinx_besov.io.headers import Header, find_header, match_columns
+from dolfinx_besov.io.numerals import NUMBER
 
 _LINES_SEARCHED = 500
 _CHARACTERS_SEARCHED = 500_000

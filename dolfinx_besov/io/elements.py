@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dolfinx_besov.maps import Indices
+from dolfinx_besov.core.maps import Indices
 
 DIMENSIONS = {
     "point": 0,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.numerals import NUMBER
 
 # In order of preference. A space stands for any run of spaces and tabs.

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.measures import cell_centres, jacobian_determinants
 from dolfinx_besov.geometry.mesh import CellShape, Mesh
 from dolfinx_besov.geometry.shapes import CUBES, FACET_SHAPES, SIMPLICES
@@ -15,8 +17,6 @@ from dolfinx_besov.geometry.topology import all_facets, vertex_set_keys
 from dolfinx_besov.io.elements import DIMENSIONS, Elements
 from dolfinx_besov.io.msh import read_msh
 from dolfinx_besov.io.text import read_bytes
-from dolfinx_besov.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
-from dolfinx_besov.maps import Array, Indices
 
 # Basix's vertices as positions among a file's nodes. Higher-order nodes come after them.
 _VERTICES = {

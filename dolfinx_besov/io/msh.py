@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.io.elements import DIMENSIONS, Elements
-from dolfinx_besov.maps import Array, Indices
 
 # For each shape, gmsh's element types with their numbers of nodes.
 _FAMILIES = {

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dolfinx_besov.errors import InputError
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.maps import Array
 
 NUMBER = re.compile(r"\s*[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?\s*")
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")

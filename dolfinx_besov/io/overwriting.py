@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 
 
 def refuse_overwriting(output: Path, needed: Iterable[Path | str | None]) -> None:

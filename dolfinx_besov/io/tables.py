@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.maps import Mask
 from dolfinx_besov.io.delimited import require_table_size, split_text
 from dolfinx_besov.io.headers import match_columns
 from dolfinx_besov.io.numerals import Cells, decimal_mark, parse_numbers, with_decimal_points
 from dolfinx_besov.io.table_writer import unguard
 from dolfinx_besov.io.text import read_text
-from dolfinx_besov.maps import Mask
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _SWITCHES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from dolfinx_besov.errors import InputError
-from dolfinx_besov.limits import MAX_TEXT_BYTES, require_at_most
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import MAX_TEXT_BYTES, require_at_most
 
 # Among more code pages, a few accents in a table of numbers are too little to choose by.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]

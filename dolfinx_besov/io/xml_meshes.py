@@ -13,9 +13,9 @@ import meshio
 import numpy as np
 from meshio.xdmf.main import XdmfReader
 
+from dolfinx_besov.core.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.io.elements import DIMENSIONS, Elements
-from dolfinx_besov.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
-from dolfinx_besov.maps import Array
 
 _SHAPES = {
     "vertex": "point",

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.priors import exponential
 
 

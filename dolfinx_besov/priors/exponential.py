@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln
 
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.maps import Array
 
 
 def log_normalizer(p: float) -> float:

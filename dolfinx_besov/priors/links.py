@@ -1,4 +1,4 @@
-"""Links Φ from θ to the positive coefficient, each increasing with Φ(0) = 1."""
+"""Links from θ to an unknown's value. Each increases with θ, and gives the background at 0."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,52 +6,62 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dolfinx_besov.maps import Array, Linearization, Map
+from dolfinx_besov.core.maps import Array, Linearization, Map
 
 
 class Link(ABC):
     @abstractmethod
-    def __call__(self, theta: Array) -> Array: ...
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array: ...
 
     @abstractmethod
-    def slope(self, theta: Array) -> Array: ...
+    def slope(self, theta: Array, background: Array | float = 1.0) -> Array: ...
+
+
+class Identity(Link):
+    """For unknowns that may have either sign, such as a head."""
+
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return background + theta
+
+    def slope(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return np.ones_like(theta)
 
 
 class Exp(Link):
-    def __call__(self, theta: Array) -> Array:
-        return np.exp(theta)
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return background * np.exp(theta)
 
     slope = __call__
 
 
 @dataclass(frozen=True)
 class Softplus(Link):
-    """Bounded below by `lower`, with bounded derivatives, as the Darcy theorem asks."""
+    """Above `lower` times the background, with bounded derivatives, as the Darcy theorem asks."""
 
     lower: float
 
-    def __call__(self, theta: Array) -> Array:
-        return self.lower + (1 - self.lower) * np.logaddexp(0, theta) / np.log(2)
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return background * (self.lower + (1 - self.lower) * np.logaddexp(0, theta) / np.log(2))
 
-    def slope(self, theta: Array) -> Array:
-        return (1 - self.lower) * expit(theta) / np.log(2)
+    def slope(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return background * (1 - self.lower) * expit(theta) / np.log(2)
 
 
 @dataclass(frozen=True)
 class Logistic(Link):
-    """Between 0 and `upper`, as the subdiffusion theorem asks."""
+    """Between 0 and `upper` times the background, as the subdiffusion theorem asks."""
 
     upper: float
 
-    def __call__(self, theta: Array) -> Array:
-        return self.upper * expit(theta - np.log(self.upper - 1))
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return background * self.upper * expit(theta - np.log(self.upper - 1))
 
-    def slope(self, theta: Array) -> Array:
-        return self(theta) * expit(np.log(self.upper - 1) - theta)
+    def slope(self, theta: Array, background: Array | float = 1.0) -> Array:
+        return self(theta, background) * expit(np.log(self.upper - 1) - theta)
 
 
 class Coefficient(Map):
-    """θ ↦ background · Φ(θ), point by point.
+    """θ ↦ link(θ, background), point by point.
 
     An overflow is passed on as infinity. The forward model refuses it on all its ranks at once.
     """
@@ -62,7 +72,7 @@ class Coefficient(Map):
 
     def linearize(self, x: Array) -> Linearization:
         with np.errstate(over="ignore"):
-            value, slope = self._background * self._link(x), self._background * self._link.slope(x)
+            value, slope = self._link(x, self._background), self._link.slope(x, self._background)
 
         def product(block: Array) -> Array:
             return slope[:, None] * block

@@ -6,7 +6,7 @@ log ρ(x) is a sum of Gaussian bumps on a grid over K, with standard normal weig
 import numpy as np
 from scipy.special import expit
 
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.wavelets.basis import Basis
 
 _BUMPS_PER_SIDE = {1: 48, 2: 14, 3: 6}

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from dolfinx_besov.maps import Array, Indices, Mask
+from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.report.figures import REACH_90
 from dolfinx_besov.report.sheet import (
     BLUE,

@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from dolfinx_besov.errors import InputError, suggest
-from dolfinx_besov.problem.field import link
+from dolfinx_besov.app.field import link
+from dolfinx_besov.app.settings.field import FieldSettings
+from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.report.maps import Layer, add_draws, draw_layers, draws_height
 from dolfinx_besov.report.sheet import Sheet, new_sheet
 from dolfinx_besov.report.stored import Stored
-from dolfinx_besov.settings import FieldSettings
 
 REACH_90 = NormalDist().inv_cdf(0.95)
 

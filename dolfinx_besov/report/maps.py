@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.report.raster import Raster
 from dolfinx_besov.report.scene import Scene
 from dolfinx_besov.report.sheet import (

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.topology import all_facets, boundary_facets
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.maps import Array, Indices
 from dolfinx_besov.report.maps import Layer, add_draws, draws_height
 from dolfinx_besov.report.raster import ASPECTS
 from dolfinx_besov.report.scene import Marks, Scene, bounds, mark_style, view_box

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import numpy as np
 
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.maps import Array, Indices
 
 # The least and the greatest height over width. Slices stand three abreast, so cannot be as flat.
 ASPECTS = {2: (0.25, 2.0), 3: (0.6, 2.0)}

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.maps import Array
 from dolfinx_besov.report.raster import Raster
 from dolfinx_besov.report.sheet import INK, RED, legible, thinned
 

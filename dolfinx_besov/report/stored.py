@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dolfinx_besov.maps import Array, Mask
+from dolfinx_besov.core.maps import Array, Mask
+from dolfinx_besov.io.stored_mesh import stored_mesh
 from dolfinx_besov.report.scene import Marks, Scene, view_box
 from dolfinx_besov.report.sheet import thinned
-from dolfinx_besov.results.stored_inputs import stored_frame, stored_mesh
+from dolfinx_besov.results.stored_inputs import stored_frame
 
 # Rows among which distinct sensors are sought. More could not be told apart on a map.
 _MOST_SENSOR_ROWS = 20_000

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from dolfinx_besov.app.check import table_columns
+from dolfinx_besov.app.field import background, link, summary_points
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.tables import coordinates
+from dolfinx_besov.app.theorems import theorem_lines
+from dolfinx_besov.core.driver import Driver
+from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.fitting.pipeline import Outcome
-from dolfinx_besov.inference.driver import Driver
-from dolfinx_besov.inference.ensemble import keyed_random
-from dolfinx_besov.problem.field import background, link, summary_points
-from dolfinx_besov.problem.findings import table_columns
-from dolfinx_besov.problem.inversion import Inversion
-from dolfinx_besov.problem.sites import coordinates
-from dolfinx_besov.problem.theorems import theorem_lines
 from dolfinx_besov.results.posterior import Posterior, collect_members, field_columns
 from dolfinx_besov.results.residuals import residual_table
 from dolfinx_besov.results.storage import FORMAT_VERSION

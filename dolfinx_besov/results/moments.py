@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dolfinx_besov.maps import Array, Chain, Map
-from dolfinx_besov.problem.forward import Forward
+from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.core.maps import Array, Chain, Map
 from dolfinx_besov.results.posterior import Posterior
 
 _MOST_SOLVED_DRAWS = 400

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.members import Member
-from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.links import Link
 from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.projection import Projection

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dolfinx_besov.app.field import FieldAtPoints, link, summary_points
+from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.sites import Sites
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Locations
-from dolfinx_besov.inference.ensemble import keyed_random
-from dolfinx_besov.maps import Array
-from dolfinx_besov.problem.field import FieldAtPoints, link, summary_points
-from dolfinx_besov.problem.forward import Forward
-from dolfinx_besov.problem.inputs import Inputs
-from dolfinx_besov.problem.sites import Sites
 from dolfinx_besov.results.moments import reading_moments
 from dolfinx_besov.results.posterior import Posterior, field_columns
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from dolfinx_besov.maps import Array, Chain, Indices, LinearMap
-from dolfinx_besov.problem.inversion import Inversion
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.core.maps import Array, Chain, Indices, LinearMap
 from dolfinx_besov.results.moments import reading_moments
 from dolfinx_besov.results.posterior import Posterior
 

@@ -5,36 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dolfinx_besov.errors import InputError
-from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.io.problem_file import validate_settings
+from dolfinx_besov.app.inputs import Inputs, Script, read_wells
+from dolfinx_besov.app.settings.problem_file import validate_settings
+from dolfinx_besov.app.settings.values import KINDS
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.io.stored_mesh import mesh_dataset, stored_mesh
 from dolfinx_besov.io.tables import Table
-from dolfinx_besov.problem.inputs import Inputs, Script, read_wells
-from dolfinx_besov.values import KINDS
-
-
-def mesh_dataset(mesh: Mesh) -> xr.Dataset:
-    facets = list(mesh.groups.values()) or [np.empty((0, 1), dtype=np.int64)]
-    variables = {
-        "points": (("vertex", "axis"), mesh.points),
-        "cells": (("cell", "corner"), mesh.cells.astype(np.int32)),
-        "facets": (("facet", "facet_corner"), np.vstack(facets).astype(np.int32)),
-        "facet_group": ("facet", np.repeat(np.arange(len(facets)), list(map(len, facets)))),
-    }
-    return xr.Dataset(variables, attrs={"shape": mesh.shape, "groups": json.dumps([*mesh.groups])})
-
-
-def stored_mesh(tree: xr.DataTree) -> Mesh:
-    node = tree["mesh"]
-    facets, owner = node["facets"].values.astype(np.int64), node["facet_group"].values
-    groups = {name: facets[owner == i] for i, name in enumerate(json.loads(node.attrs["groups"]))}
-    return Mesh(
-        node["points"].values, node["cells"].values.astype(np.int64), node.attrs["shape"], groups
-    )
 
 
 def table_dataset(frame: pd.DataFrame) -> xr.Dataset:

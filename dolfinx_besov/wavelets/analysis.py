@@ -3,7 +3,7 @@
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.wavelets.projection import Projection
 
 # A coefficient whose prior sd is below this share of θ's own sd is not worth fitting.

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.wavelets.filters import DIGITS, energy_centres, support_length, translates
 from dolfinx_besov.wavelets.region import Region
 

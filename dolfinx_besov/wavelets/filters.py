@@ -6,8 +6,8 @@ import numpy as np
 import pywt
 from scipy import sparse
 
-from dolfinx_besov.errors import InputError, suggest
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.core.maps import Array
 
 # Coordinates are rounded to this many binary digits, so that rounding error cannot carry a
 # point across a jump of a Haar function.

@@ -1,7 +1,7 @@
 """The compiled loops of the tensor products. A block's columns are innermost."""
 
-from dolfinx_besov.compiling import compiled
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.compiling import compiled
+from dolfinx_besov.core.maps import Array, Indices
 
 type Rows = tuple[Indices, Indices, Array]
 """A sparse matrix: where each row starts, and the entries' columns and values."""

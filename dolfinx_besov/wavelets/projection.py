@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dolfinx_besov.maps import Array, Indices, LinearMap
+from dolfinx_besov.core.maps import Array, Indices, LinearMap
 from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.filters import DIGITS, refinement, scaling_values, translates
 from dolfinx_besov.wavelets.tensor import GridOperator, at_points

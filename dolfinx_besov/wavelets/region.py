@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dolfinx_besov.maps import Array, Mask
+from dolfinx_besov.core.maps import Array, Mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.maps import Array, Indices
+from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.wavelets.kernels import Rows, along_lines, along_middle_axis, scattered
 
 # On a structured mesh, the lines through the points hold a small multiple of their number.

@@ -11,8 +11,8 @@ from cluster_cases import TIMEOUT, VERTICES, finish, mpirun, started
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dolfinx_besov import InputError, Problem, load
-from dolfinx_besov.jobs.checkpoint import read_checkpoint
-from dolfinx_besov.parallel import refuse_unconnected_copies
+from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
+from dolfinx_besov.core.ranks import refuse_unconnected_copies
 
 PROBLEM = """
 mesh = { box = [[0, 0], [1, 1]], cells = [6, 6] }
@@ -96,8 +96,8 @@ def test_a_job_resumes_on_other_ranks(run, tmp_path):
 )
 def test_a_failure_on_some_ranks_ends_all_with_one_message(failing, error, status):
     script = f"""
-from dolfinx_besov.errors import SolverError
-from dolfinx_besov.jobs.launch import mpi_job
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.app.jobs.launch import mpi_job
 with mpi_job():
     from mpi4py import MPI
     if MPI.COMM_WORLD.rank in {failing}:
@@ -142,7 +142,7 @@ def test_a_fit_has_one_thread_unless_the_user_chose(environment, threads, run, m
         monkeypatch.delenv(name, raising=False)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("dolfinx_besov.api.run_job", lambda *_: threadpool_info())
+    monkeypatch.setattr("dolfinx_besov.app.problem.run_job", lambda *_: threadpool_info())
     with threadpool_limits(3):
         pools = Problem.from_file("problem.toml").run()
     assert {pool["num_threads"] for pool in pools} == {threads}

@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from dolfinx_besov import Problem, StoppedEarly, load
-from dolfinx_besov.jobs.checkpoint import read_checkpoint
+from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
 
 FILES = Path(__file__).parent / "format1"
 READINGS = pd.DataFrame({"x": [0.1, 0.3, 0.5, 0.7, 0.9], "value": [0.05, 0.1, 0.11, 0.08, 0.03]})

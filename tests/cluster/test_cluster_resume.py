@@ -10,8 +10,8 @@ import xarray as xr
 from cluster_cases import METHODS, short_chains, tiny_problem
 
 from dolfinx_besov import InputError, Problem, StoppedEarly
-from dolfinx_besov.jobs.checkpoint import read_checkpoint
-from dolfinx_besov.jobs.folder import Folder
+from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
+from dolfinx_besov.app.jobs.folder import Folder
 
 
 def stop_after_one_step(problem, folder, **options):

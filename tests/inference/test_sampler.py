@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dolfinx_besov.inference.driver import Driver
+from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.inference.hyperparameters import Hyperprior
 from dolfinx_besov.inference.mcmc import Effort, Sampler
 from tests.inference.toys import Identity, Regression, correlated, hyper, on_grid, target_of

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.inference.correlated import log_evidence
-from dolfinx_besov.inference.driver import Driver
 from dolfinx_besov.inference.families.exponential import Exponential
 from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.hyperparameters import Hyperprior

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
 from dolfinx_besov.geometry.mesh import Mesh

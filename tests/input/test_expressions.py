@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dolfinx_besov.errors import InputError
-from dolfinx_besov.expressions import Expression
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.expressions import Expression
 
 POINTS = np.array([[0.0, 1], [0.5, 2], [2, 3]])
 

@@ -7,7 +7,7 @@ import meshio
 import numpy as np
 import pytest
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.measures import cell_volumes
 from dolfinx_besov.io.meshes import read_mesh

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dolfinx_besov.errors import InputError
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io import delimited, text
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.io.table_writer import write_table

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from dolfinx_besov import InputError, Problem, SolverError, study_rates
-from dolfinx_besov.rates import trial
-from dolfinx_besov.rates.slopes import fit_slope
+from dolfinx_besov.studies import trial
+from dolfinx_besov.studies.slopes import fit_slope
 
 DEMOS = Path(__file__).parents[2] / "demos" / "rates"
 CAP = "2 * max(1 - ((x - 0.5) / 0.4)**2, 0)**0.7"
@@ -22,7 +22,7 @@ def demo():
 
 
 def command(*arguments, launcher=()):
-    program = [*launcher, sys.executable, "-c", "from dolfinx_besov.cli import main; main()"]
+    program = [*launcher, sys.executable, "-c", "from dolfinx_besov.app.cli import main; main()"]
     given = ["rates", DEMOS / "direct-p3.toml", "--set", COARSE, "--theta", CAP, *arguments]
     return subprocess.run([*program, *given], capture_output=True, text=True, timeout=300)
 

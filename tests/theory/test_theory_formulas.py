@@ -5,7 +5,14 @@ from math import log
 
 import pytest
 
-from dolfinx_besov.theory import Rates, Setup, coverage, default_alpha, least_alpha, regular_wavelet
+from dolfinx_besov.priors.theory import (
+    Rates,
+    Setup,
+    coverage,
+    default_alpha,
+    least_alpha,
+    regular_wavelet,
+)
 
 DARCY = Setup(
     kind="darcy",

@@ -12,7 +12,7 @@ from usage_helpers import ROOT, command, launch, relative_error
 
 import dolfinx_besov as besov
 from demos.aquifer.make_data import THETA
-from dolfinx_besov.settings import Settings
+from dolfinx_besov.app.settings.schema import Settings
 
 
 def blocks(page, language):

@@ -6,7 +6,7 @@ import pytest
 from usage_helpers import COARSE, LINE, SQUARE, STEP, command, darcy, relative_error, with_readings
 
 import dolfinx_besov as besov
-from dolfinx_besov.problem import residuals
+from dolfinx_besov.app import residuals
 
 
 def mean_of(problem, table, **keys):

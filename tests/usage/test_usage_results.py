@@ -16,8 +16,8 @@ from ufl import dx
 from usage_helpers import LINE, SQUARE, STEP, command, darcy, launch, with_readings
 
 import dolfinx_besov as besov
-from dolfinx_besov.fem.equations import schroedinger
-from dolfinx_besov.results.storage import write_fields
+from dolfinx_besov.models.equations import schroedinger
+from dolfinx_besov.results.paraview import write_fields
 
 COLUMNS = ["theta_mean", "theta_sd"]
 COLUMNS += [f"coefficient_{name}" for name in ("mean", "median", "q05", "q95")]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from usage_helpers import LINE, STEP, command, darcy
 
-from dolfinx_besov.problem.findings import mesh_error
+from dolfinx_besov.app.check import mesh_error
 
 ROD = '[mesh]\nbox = [[0], [1]]\ncells = [8]\n[pde]\nkind = "darcy"\nsource = 2\n'
 

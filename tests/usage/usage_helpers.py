@@ -8,7 +8,7 @@ import numpy as np
 from typer.testing import CliRunner
 
 import dolfinx_besov as besov
-from dolfinx_besov.cli import app
+from dolfinx_besov.app.cli import app
 
 ROOT = Path(__file__).parents[2]
 SQUARE = {"box": [[0, 0], [1, 1]], "cells": [16, 16], "shape": "quadrilateral"}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dolfinx_besov.inference.ensemble import Ensemble
-from dolfinx_besov.maps import Array
+from dolfinx_besov.core.ensemble import Ensemble
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.priors.besov import BesovPrior
 
 _ALONE = Ensemble()

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import Factors, PairSampler, SampledFamily
-from dolfinx_besov.maps import Array
 from dolfinx_besov.priors import exponential
 
 # Beyond sinh of this, the tabulated averages follow their power laws.

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from dolfinx_besov.compiling import compiled
+from dolfinx_besov.core.compiling import compiled
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import Factors, PairSampler, SampledFamily
-from dolfinx_besov.maps import Array
 from dolfinx_besov.priors.exponential import log_normalizer
 
 _SAMPLING_CELLS = 256

@@ -1,0 +1,1 @@
+"""From the problem file, tables and meshes to objects; jobs; the command line."""

@@ -1,0 +1,204 @@
+"""The command line. Heavy libraries load inside the commands, so that `--help` is quick."""
+
+import atexit
+import gc
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import dolfinx_besov as besov
+from dolfinx_besov.app.jobs.launch import mpi_job
+from dolfinx_besov.app.jobs.signals import catching_signals
+from dolfinx_besov.io.overwriting import refuse_overwriting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer(
+    help="Infer a PDE's coefficient from point readings, with edge-preserving Besov priors.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ProblemFile = Annotated[Path, typer.Argument(metavar="PROBLEM", help="The problem file.")]
+ResultFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that run wrote.")]
+OutputTable = Annotated[Path, typer.Option(help="The CSV file to write. It is replaced.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="TABLE.KEY=VALUE", help="Override the problem file. Repeatable."),
+]
+
+
+@app.command()
+def init(
+    kind: Annotated[
+        str, typer.Argument(help="darcy, schroedinger, subdiffusion, direct or custom.")
+    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+) -> None:
+    """Write a commented, runnable example problem."""
+    with mpi_job() as leads:
+        path = besov.write_example(kind, folder)
+        if leads:
+            following = ["dolfinx-besov", "run", str(path), "--output", str(folder / "out")]
+            print(f"Wrote {path} and its data. Next: {shlex.join(following)}")
+
+
+@app.command()
+def check(
+    problem: ProblemFile,
+    overrides: Overrides = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the mesh, sensors and prior here.")
+    ] = None,
+) -> None:
+    """Validate everything without fitting."""
+    with mpi_job() as leads:
+        text = besov.Problem.from_file(problem, overrides or ()).check(plot)
+        if leads:
+            print(text)
+
+
+@app.command()
+def simulate(
+    problem: ProblemFile,
+    theta: Annotated[
+        str, typer.Option(help="An expression, 'prior', or a CSV with a theta column.")
+    ],
+    noise: Annotated[float, typer.Option(help="The noise's standard deviation. It may be 0.")],
+    output: OutputTable,
+    at: Annotated[Path | None, typer.Option(help="A table of points.")] = None,
+    points: Annotated[int | None, typer.Option(help="A number of uniform random points.")] = None,
+    refine: Annotated[int, typer.Option(help="Halve the mesh's cells this many times.")] = 0,
+    truth: Annotated[Path | None, typer.Option(help="Also write the true theta here.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Make synthetic readings from a known field."""
+    with mpi_job():
+        loaded = besov.Problem.from_file(problem, overrides or ())
+        needed: list[Path | str] = [problem, theta, *loaded.model_files]
+        refuse_overwriting(output, needed)
+        if truth:
+            refuse_overwriting(truth, [*needed, output, at, loaded.settings.data.file])
+        readings = loaded.simulate(theta, at, points, noise, refine)
+        _write(readings, output)
+        if truth:
+            _write(loaded.true_field(theta, len(readings)), truth)
+
+
+@app.command()
+def run(
+    problem: ProblemFile,
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    overrides: Overrides = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a run of other inputs.")
+    ] = False,
+    max_time: Annotated[
+        str | None, typer.Option(help="Save and exit 75 after this: seconds, or HH:MM:SS.")
+    ] = None,
+) -> None:
+    """Fit and write the results. Run again, it resumes."""
+    start = time.monotonic()
+    with catching_signals():
+        with mpi_job() as leads:
+            from dolfinx_besov.report.verdict import closing_lines
+
+            limit = _seconds(max_time) if max_time else float("inf")
+            loaded = besov.Problem.from_file(problem, overrides or ())
+            result = loaded.run(output, overwrite, limit - (time.monotonic() - start))
+            if leads:
+                print("\n".join(closing_lines(result.summary)))
+                print(f"The results are in {output}. Open report.html there first.", flush=True)
+        sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
+
+
+@app.command()
+def predict(
+    folder: ResultFolder,
+    at: Annotated[Path, typer.Option(help="A table of points.")],
+    output: OutputTable,
+    wells: Annotated[Path | None, typer.Option(help="Wells in place of the problem's own.")] = None,
+    draws: Annotated[int, typer.Option(help="Add this many joint draws of the coefficient.")] = 0,
+) -> None:
+    """Give posterior summaries at any points."""
+    with mpi_job():
+        refuse_overwriting(output, [wells, folder / "posterior.nc"])
+        _write(besov.load(folder).predict(at, wells, draws), output)
+
+
+@app.command()
+def report(folder: ResultFolder) -> None:
+    """Draw report.html again."""
+    with mpi_job() as leads:
+        result = besov.load(folder)
+        if leads:
+            result.report(folder / "report.html")
+            print(f"Wrote {folder / 'report.html'}.")
+
+
+@app.command()
+def rates(
+    problem: ProblemFile,
+    theta: Annotated[str, typer.Option(help="The truth, as for simulate.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder for tables and plot.")],
+    sizes: Annotated[
+        str, typer.Option(metavar="N,N,...", help="The numbers of readings.")
+    ] = "1e3,1e4,1e5,1e6",
+    repeats: Annotated[int, typer.Option(help="The number of data sets of each size.")] = 10,
+    noise: Annotated[float, typer.Option(help="The noise's standard deviation.")] = 1.0,
+    overrides: Overrides = None,
+) -> None:
+    """Measure how fast the error falls with the number of readings."""
+    with mpi_job() as leads:
+        try:
+            counts = [float(size) for size in sizes.replace(",", " ").split()]
+        except ValueError:
+            raise besov.InputError(f"--sizes {sizes} should be like 1000,1e4,1e5.") from None
+        loaded = besov.Problem.from_file(problem, overrides or ())
+        study = besov.study_rates(loaded, theta, counts, repeats, noise, output)
+        if leads:
+            print(f"{study}\nThe tables and rates.png are in {output}.", flush=True)
+    sys.exit(0 if study.converged else besov.SolverError.exit_status)
+
+
+def _write(table: "pd.DataFrame", path: Path) -> None:
+    from mpi4py import MPI
+
+    from dolfinx_besov.core.ranks import Team
+    from dolfinx_besov.io.table_writer import write_table
+
+    team = Team(MPI.COMM_WORLD)
+    team.on_leader(lambda: write_table(table, path))
+    if team.leads:
+        print(f"Wrote {len(table):,} rows to {path}.")
+
+
+def _seconds(text: str) -> float:
+    try:
+        parts = [float(part) for part in text.split(":")]
+    except ValueError:
+        parts = []
+    if not 1 <= len(parts) <= 3 or not all(part >= 0 for part in parts):
+        raise besov.InputError(f"--max-time {text} should be seconds, MM:SS or HH:MM:SS.")
+    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
+
+
+def main() -> None:
+    # The libraries' many objects are not worth searching for cycles at the exit.
+    atexit.register(gc.freeze)
+    # Before the BLAS loads, or it starts a thread for every core on every rank.
+    os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
+    is_first_rank = os.environ.get("PMI_RANK", os.environ.get("OMPI_COMM_WORLD_RANK", "0")) == "0"
+    try:
+        app(standalone_mode=is_first_rank)
+    except Exception as mistake:
+        # Only the first rank reports a mistake in the arguments; the others just end alike.
+        sys.exit(getattr(mistake, "exit_code", 1))

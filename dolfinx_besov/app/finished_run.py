@@ -1,0 +1,163 @@
+"""A finished run, from Python."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from mpi4py import MPI
+
+from dolfinx_besov.app.experiments import build_experiments
+from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.inputs import Inputs, read_wells
+from dolfinx_besov.app.sites import find_sites
+from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most
+from dolfinx_besov.core.ranks import Team, one_thread_per_rank, shared_errors
+from dolfinx_besov.io.atomic import replacing
+from dolfinx_besov.io.table_writer import write_table
+from dolfinx_besov.results.paraview import write_fields
+from dolfinx_besov.results.posterior import stored_posterior
+from dolfinx_besov.results.prediction import FieldPredictor, state_columns
+from dolfinx_besov.results.residuals import with_columns
+from dolfinx_besov.results.storage import read_tree, write_tree
+from dolfinx_besov.results.stored_inputs import stored_frame, stored_inputs
+
+if TYPE_CHECKING:
+    from dolfinx.fem import Function
+    from matplotlib.figure import Figure
+
+type TableSource = Path | str | pd.DataFrame
+
+
+class Result:
+    """Every rank holds all of it.
+
+    Attributes:
+        tree: What `posterior.nc` holds. ArviZ takes it as it is.
+        summary: What `summary.json` holds.
+    """
+
+    def __init__(
+        self, tree: xr.DataTree, inputs: Inputs, team: Team, forward: Forward | None = None
+    ) -> None:
+        self.tree = tree
+        self.summary: dict[str, Any] = json.loads(tree.attrs["summary"])
+        self._inputs, self._team = inputs, team
+        if forward:
+            self._forward = forward
+
+    @property
+    def fields(self) -> xr.Dataset:
+        """The field's summaries at the cells' centres, or for P1 and P2 at the vertices."""
+        return self.tree["field"].to_dataset()
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """The observations with their fitted values and residuals."""
+        return stored_frame(self.tree, "residuals")
+
+    def predict(
+        self, at: TableSource, wells: TableSource | None = None, draws: int = 0
+    ) -> pd.DataFrame:
+        """Posterior summaries at any points. Collective.
+
+        Args:
+            at: The points, with their `experiment`, `component` and `t` where those apply.
+            wells: Wells that take the place of the problem's own.
+            draws: How many joint draws of the coefficient to add as columns.
+        """
+        inputs, posterior = self._inputs, stored_posterior(self.tree)
+        with one_thread_per_rank(), shared_errors(self._team.world):
+            if wells is not None:
+                if inputs.settings.pde.kind == "direct":
+                    raise InputError("Direct regression has no wells.")
+                inputs = replace(inputs, wells=read_wells(wells, inputs.settings, inputs.mesh))
+            table = read_points(at, inputs)
+            sites = find_sites(table, inputs, list(build_experiments(inputs)))
+            self._check_draws(draws, len(table))
+            predictor = FieldPredictor(inputs, posterior, self.fields["theta_sd"].values)
+            field = predictor.columns(sites, draws)
+        state = {name: np.full(len(table), np.nan) for name in ("state_mean", "state_sd")}
+        if sites.complete.any():
+            with one_thread_per_rank():
+                forward = self._forward if wells is None else Forward(inputs, self._team)
+                for name, values in state_columns(
+                    posterior, forward, sites[sites.complete]
+                ).items():
+                    state[name][sites.complete] = values
+        summaries = {name: field.pop(name) for name in list(field) if not name.startswith("draw_")}
+        return with_columns(table.frame, summaries | state | field)
+
+    def function(self, name: str = "coefficient_median") -> "Function":
+        """One of `predict`'s θ and coefficient columns, on the field's element. Collective."""
+        if name not in self.fields or not name.startswith(("theta_", "coefficient_")):
+            raise InputError(f"{name!r} is not one of predict's theta_ and coefficient_ columns.")
+        space, inputs = self._forward.space, self._inputs
+        points = pd.DataFrame(dict(zip("xyz", space.points.T, strict=False)))
+        sites = find_sites(read_points(points, inputs), inputs, [""])
+        predictor = FieldPredictor(
+            inputs, stored_posterior(self.tree), self.fields["theta_sd"].values
+        )
+        function = space.function(predictor.columns(sites, 0)[name])
+        function.name = name
+        return function
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """A map of one of the `fields`, or by default of the median and the interval's width."""
+        from dolfinx_besov.report.figures import plot_result
+
+        return plot_result(self.tree, name)
+
+    def report(self, path: Path | str) -> None:
+        """Write the report as one self-contained page."""
+        from dolfinx_besov.report.page import render_report
+
+        with replacing(path) as temporary:
+            temporary.write_text(render_report(self.tree), encoding="utf-8")
+
+    def write(self, folder: Path) -> None:
+        """Write all the result files into an existing folder."""
+        write_tree(self.tree, folder)
+        (folder / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
+        write_table(self.residuals, folder / "residuals.csv")
+        write_fields(self.tree, folder)
+        if script := self._inputs.script:
+            (folder / script.path.name).write_text(script.text, encoding="utf-8")
+        self.report(folder / "report.html")
+
+    @cached_property
+    def _forward(self) -> Forward:
+        return Forward(self._inputs, self._team)
+
+    def _check_draws(self, draws: int, rows: int) -> None:
+        if draws < 0:
+            raise InputError("The number of draws is negative.")
+        if draws and self.summary["method"] == "map":
+            raise InputError('method = "map" gives one field and no draws.')
+        require_at_most(MAX_DRAWS, draws, "draws", "The prediction")
+        require_at_most(MAX_TABLE_ENTRIES, draws * rows, "drawn values", "The prediction")
+
+
+def load(
+    folder: Path | str,
+    equation: Callable[..., Any] | None = None,
+    comm: MPI.Intracomm = MPI.COMM_WORLD,
+) -> Result:
+    """The result in a folder. Collective.
+
+    Args:
+        folder: What `run` wrote.
+        equation: The residual, if `pde.kind` was a Python function and states are to be predicted.
+        comm: The ranks that will use the result.
+    """
+    with shared_errors(comm):
+        tree = read_tree(Path(folder))
+        inputs = stored_inputs(tree, Path(folder), equation)
+    return Result(tree, inputs, Team(comm))

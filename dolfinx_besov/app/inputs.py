@@ -1,0 +1,103 @@
+"""Everything that the settings refer to, read into memory."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dolfinx_besov.app.identity import describe
+from dolfinx_besov.app.memory import Sizes, require_memory
+from dolfinx_besov.app.settings.schema import Settings
+from dolfinx_besov.app.settings.values import KINDS
+from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.core.limits import MAX_CELLS
+from dolfinx_besov.geometry.box import box_mesh
+from dolfinx_besov.geometry.consistency import require_consistent
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.geometry.shapes import is_simplex
+from dolfinx_besov.io.meshes import read_mesh
+from dolfinx_besov.io.tables import Table, read_table
+from dolfinx_besov.io.text import read_text
+
+
+@dataclass(frozen=True)
+class Script:
+    """A user's Python file, and the name of the residual in it."""
+
+    path: Path
+    function: str
+    text: str
+
+    def load(self) -> Callable[..., Any]:
+        names: dict[str, Any] = {"__name__": self.path.stem, "__file__": str(self.path)}
+        try:
+            exec(compile(self.text, self.path, "exec"), names)
+        except Exception as error:
+            raise InputError(f"{self.path} failed: {type(error).__name__}: {error}") from error
+        if not callable(names.get(self.function)):
+            hint = suggest(self.function, [name for name in names if callable(names[name])])
+            raise InputError(f"{self.path} has no function {self.function!r}. {hint}")
+        return names[self.function]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The settings with their mesh, wells and script: all that a forward model needs."""
+
+    settings: Settings
+    mesh: Mesh
+    wells: Table | None = None
+    script: Script | None = None
+
+    def fingerprint(self, observations: Table) -> str:
+        """A digest of whatever decides the answer. File names and the ranks' layout do not."""
+        plain = self.settings.plain()
+        del plain["mesh"], plain["parallel"], plain["solver"], plain["data"]["file"]
+        plain["pde"] |= {"wells": None}
+        if self.script:
+            plain["pde"]["kind"] = [self.script.function, self.script.text]
+        else:
+            plain["pde"]["kind"] = describe(self.settings.pde.kind)
+        digest = sha256(json.dumps([plain, list(self.mesh.groups)], sort_keys=True).encode())
+        arrays = [self.mesh.points, self.mesh.cells, *self.mesh.groups.values()]
+        for table in filter(None, [self.wells, observations]):
+            arrays += [table[name] for name in sorted(table.frame) if name in table]
+        for array in arrays:
+            is_text = array.dtype == object
+            digest.update(
+                "\n".join(array).encode() if is_text else np.ascontiguousarray(array).data
+            )
+        return digest.hexdigest()
+
+
+def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
+    source, kind = settings.mesh, settings.pde.kind
+    if isinstance(source, Mesh):
+        require_consistent(source)
+        mesh = source
+    elif source.box and source.cells is not None:
+        if 1 <= len(source.cells) <= 3 and min(source.cells) > 0 and max(source.cells) <= MAX_CELLS:
+            simplices = source.shape is None or is_simplex(source.shape)
+            require_memory(settings, Sizes.of_box(source.cells, simplices), ranks_on_node)
+        mesh = box_mesh(*source.box, source.cells, source.shape)
+    else:
+        mesh = read_mesh(Path(source.file or ""))
+    script = None
+    if isinstance(kind, str) and kind not in KINDS:
+        name, _, function = kind.rpartition(":")
+        script = Script(Path(name), function, read_text(name))
+    wells = None if settings.pde.wells is None else read_wells(settings.pde.wells, settings, mesh)
+    return Inputs(settings, mesh, wells, script)
+
+
+def axes(mesh: Mesh) -> list[str]:
+    return list("xyz"[: mesh.dimension])
+
+
+def read_wells(source: Any, settings: Settings, mesh: Mesh) -> Table:
+    required = [*axes(mesh), "rate", *["component"] * (settings.pde.components > 1)]
+    return read_table(source, required, ["experiment", "name"], required)

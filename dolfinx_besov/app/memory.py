@@ -1,0 +1,79 @@
+"""An estimate of a job's peak memory, so that one that cannot fit is refused at once."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+from dolfinx_besov.app.settings.schema import Settings
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.models.solvers import MOST_DIRECT_UNKNOWNS
+
+STORED_DRAWS = 600
+_LIBRARIES = 350e6
+_MOST_RANK = 2000
+_SKETCH_ENTRIES = 40_000_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    dimension: int
+    vertices: int
+    cells: int
+    readings: int = 0
+    coefficients: int = 0
+
+    @staticmethod
+    def of_box(divisions: list[int], simplices: bool) -> "Sizes":
+        per_cube = prod(range(1, len(divisions) + 1)) if simplices else 1
+        return Sizes(len(divisions), prod(n + 1 for n in divisions), per_cube * prod(divisions))
+
+    @staticmethod
+    def of_mesh(mesh: Mesh, readings: int = 0, coefficients: int = 0) -> "Sizes":
+        return Sizes(mesh.dimension, len(mesh.points), len(mesh.cells), readings, coefficients)
+
+
+def max_rank(coefficients: int, residuals: int) -> int:
+    """The largest sketch of the Jacobian that a problem of this size may keep."""
+    return max(min(_MOST_RANK, _SKETCH_ENTRIES // (coefficients + residuals)), 300)
+
+
+def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
+    pde, dimension = settings.pde, sizes.dimension
+    unknowns = sizes.vertices * pde.degree**dimension * pde.components
+    if pde.kind == "direct":
+        solver = 0.0
+    elif unknowns > MOST_DIRECT_UNKNOWNS[dimension]:
+        solver = 5000.0 * unknowns
+    else:
+        # Two live factorisations; nested dissection fills in n^(4/3) entries in 3-D.
+        solver = (500, 2500, 3000 + 130 * unknowns ** (1 / 3))[dimension - 1] * unknowns
+    shared = (solver + 600 * sizes.cells) / settings.parallel.ranks_per_solve
+    residuals = min(sizes.readings, 2**dimension * sizes.cells)
+    rank = min(max_rank(sizes.coefficients + 1, residuals), residuals, sizes.coefficients)
+    sketches = 5 * 8 * rank * (sizes.coefficients + residuals)
+    replicated = 200 * sizes.cells + 900 * sizes.readings + 16 * STORED_DRAWS * sizes.coefficients
+    return _LIBRARIES + shared + sketches + replicated
+
+
+def require_memory(settings: Settings, sizes: Sizes, ranks_on_node: int) -> None:
+    needed, available = ranks_on_node * bytes_per_rank(settings, sizes), _available()
+    if needed > available:
+        basis = f" and {sizes.coefficients:,} coefficients" * bool(sizes.coefficients)
+        raise InputError(
+            f"With {sizes.cells:,} cells{basis}, {ranks_on_node} rank(s) need about "
+            f"{needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are available. Use a "
+            "coarser mesh, a lower prior.max_level, or a higher parallel.ranks_per_solve."
+        )
+
+
+def _available() -> float:
+    """The machine's memory, or less if a container or a batch job's allocation says so."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
+        limits.append(megabytes * 2**20)
+    return min(limits)

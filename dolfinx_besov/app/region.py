@@ -1,0 +1,47 @@
+"""The region K of a problem, and the finest level that its mesh resolves there."""
+
+from math import ceil, factorial, floor
+
+import numpy as np
+
+from dolfinx_besov.app.settings.prior import BallSettings, PriorSettings
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.limits import MAX_LEVEL
+from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.geometry.shapes import is_simplex
+from dolfinx_besov.wavelets.region import Region
+
+_DEFAULT_TAPER = 0.25
+
+
+def build_region(prior: PriorSettings, mesh: Mesh) -> Region:
+    if prior.region is None:
+        return Region(mesh.points.min(axis=0), mesh.points.max(axis=0))
+    if is_ball := isinstance(prior.region, BallSettings):
+        lower, upper = (np.add(prior.region.center, s * prior.region.radius) for s in (-1, 1))
+    else:
+        lower, upper = map(np.array, prior.region)
+    if not lower.size == upper.size == mesh.dimension:
+        raise InputError(
+            f"prior.region should have {mesh.dimension} coordinates, as the mesh does."
+        )
+    if not np.all(upper > lower):
+        raise InputError("prior.region should give its lower corner first, and then its upper one.")
+    taper = _DEFAULT_TAPER * np.max(upper - lower) if prior.taper is None else prior.taper
+    region = Region(lower, upper, float(taper), is_ball)
+    if not region.cutoff(cell_centres(mesh)).max() > 0.5:
+        raise InputError("prior.region lies outside the mesh, or is smaller than its cells there.")
+    return region
+
+
+def mesh_levels(region: Region, mesh: Mesh) -> tuple[int, int]:
+    """The finest level that the mesh resolves, and the coarsest that resolves the mesh.
+
+    They are one level if that has two typical cells to each wavelet's spacing.
+    """
+    volumes = cell_volumes(mesh)[region.cutoff(cell_centres(mesh)) > 0.5]
+    per_cube = factorial(mesh.dimension) if is_simplex(mesh.shape) else 1
+    width = (per_cube * np.median(volumes)) ** (1 / mesh.dimension)
+    level = float(np.clip(np.log2(region.side / width) - 1, 0, MAX_LEVEL))
+    return floor(level + 0.1), ceil(level - 0.1)

@@ -1,0 +1,1 @@
+"""The problem file: its tables and keys, with their defaults and ranges."""

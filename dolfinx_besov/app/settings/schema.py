@@ -1,0 +1,80 @@
+"""A whole problem, as the tables of its file."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, InstanceOf, model_validator
+
+from dolfinx_besov.app.settings.data import DataSettings
+from dolfinx_besov.app.settings.field import FieldSettings
+from dolfinx_besov.app.settings.inference import InferenceSettings, ParallelSettings
+from dolfinx_besov.app.settings.mesh import MeshSettings
+from dolfinx_besov.app.settings.pde import (
+    PdeSettings,
+    SolverSettings,
+)
+from dolfinx_besov.app.settings.prior import PriorSettings
+from dolfinx_besov.app.settings.section import TABLES, Section
+from dolfinx_besov.geometry.mesh import Mesh
+
+
+class Settings(Section):
+    """A whole problem. From Python, `mesh` may be a `Mesh`, and `pde.kind` a function."""
+
+    mesh: InstanceOf[Mesh] | MeshSettings
+    pde: PdeSettings
+    field: FieldSettings = FieldSettings()
+    prior: PriorSettings = PriorSettings()
+    data: DataSettings = DataSettings()
+    inference: InferenceSettings = InferenceSettings()
+    parallel: ParallelSettings = ParallelSettings()
+    solver: SolverSettings = SolverSettings()
+
+    @model_validator(mode="after")
+    def _shifts_average_variational_fits(self) -> Self:
+        if (self.prior.shifts or 1) > 1 and self.inference.method in ("map", "mcmc"):
+            raise ValueError(f"method = {self.inference.method!r} needs prior.shifts = 1")
+        return self
+
+    @property
+    def left_to_data(self) -> list[str]:
+        """The prior's keys that a run chooses, as opposed to those that are given or fixed."""
+        prior, literal = self.prior, self.prior.scale == "theory"
+        # Only the default method departs from the paper's single prior without being asked to.
+        unasked = self.inference.method == "correlated" and not literal
+        may_choose = {
+            "wavelet": not literal,
+            "alpha": not literal,
+            "max_level": True,
+            "shifts": unasked,
+            "scale_spread": unasked and prior.scale == "learn" and prior.shifts != 1,
+        }
+        return [key for key, free in may_choose.items() if free and getattr(prior, key) is None]
+
+    def plain(self) -> dict[str, Any]:
+        """The settings as JSON values, with names standing in for objects given from Python."""
+
+        def simplify(value: Any) -> Any:
+            if isinstance(value, BaseModel | dict):
+                return {
+                    key: simplify(item) for key, item in dict(value).items() if item is not None
+                }
+            if isinstance(value, Path):
+                return value.name
+            if isinstance(value, str | int | float | list | tuple):
+                return value
+            return f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+        return simplify(self)
+
+
+TABLES |= {
+    "mesh": MeshSettings,
+    "pde": PdeSettings,
+    "field": FieldSettings,
+    "prior": PriorSettings,
+    "data": DataSettings,
+    "inference": InferenceSettings,
+    "parallel": ParallelSettings,
+    "solver": SolverSettings,
+}

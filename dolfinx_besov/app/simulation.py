@@ -1,0 +1,98 @@
+"""Synthetic data from a known field."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from dolfinx_besov.app.experiments import build_experiments
+from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.inputs import Inputs, axes
+from dolfinx_besov.app.memory import Sizes, require_memory
+from dolfinx_besov.app.prior_plan import PriorPlan
+from dolfinx_besov.app.sites import find_sites, reads_coefficient, require_complete
+from dolfinx_besov.app.tables import column, coordinates
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.expressions import Expression
+from dolfinx_besov.core.limits import MAX_TABLE_ROWS, require_at_most
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.core.ranks import shared_errors
+from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical, random_reference
+from dolfinx_besov.geometry.mesh import Locations
+from dolfinx_besov.io.tables import Table, read_table
+from dolfinx_besov.wavelets.projection import Projection
+
+type Field = Callable[[Array], Array]
+"""θ as a function of points, (n, dimension)."""
+
+
+def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
+    """From a function, an expression, "prior", or a table of coordinates and `theta`."""
+    if callable(theta):
+        return partial(_one_value_each, theta)
+    if isinstance(theta, pd.DataFrame | Path) or str(theta).lower().endswith(
+        (".csv", ".tsv", ".txt")
+    ):
+        names = [*axes(inputs.mesh), "theta"]
+        table = read_table(theta, names, (), names)
+        tree = KDTree(coordinates(table, inputs.mesh))
+        return lambda points: table["theta"][tree.query(points)[1]]
+    if theta != "prior":
+        return Expression(theta)
+    plan = PriorPlan(inputs, readings)
+    require_memory(inputs.settings, Sizes.of_mesh(inputs.mesh, 0, plan.size_bound), 1)
+    basis = plan.basis()
+    coefficients = plan.prior(basis).sample(keyed_random(seed, "true field"))
+    return lambda points: Projection(basis, points, plan.has_constant)(coefficients)
+
+
+def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
+    """Uniform points, dealt in turn to the experiments and the components."""
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"The number of points should be an integer of at least 1, not {count}.")
+    require_at_most(MAX_TABLE_ROWS, count, "points", "The simulation")
+    mesh, random = inputs.mesh, keyed_random(seed, "points")
+    cells = random.choice(len(mesh.cells), count, p=cell_volumes(mesh) / cell_volumes(mesh).sum())
+    reference = random_reference(mesh, count, random)
+    frame = pd.DataFrame(map_to_physical(mesh, Locations(cells, reference)), columns=axes(mesh))
+    names, turn = np.array(list(build_experiments(inputs)), dtype=object), np.arange(count)
+    if names[0]:
+        frame["experiment"] = names[turn % names.size]
+    if (components := inputs.settings.pde.components) > 1:
+        frame["component"] = turn // names.size % components
+    return frame
+
+
+def simulate_readings(
+    forward: Forward, theta: Field, table: Table, noise: float, seed: int
+) -> pd.DataFrame:
+    """The table with a `value` column. `noise` multiplies any `sigma` in it. Collective."""
+    with shared_errors(forward.team.world):
+        sites = find_sites(table, forward.inputs, list(forward.experiments))
+        cores = reads_coefficient(table)
+        require_complete(table, sites, exempt=cores)
+        values = theta(forward.space.points)
+    sd = np.where(
+        cores, column(table, "sigma", noise) * (noise > 0), noise * column(table, "sigma", 1)
+    )
+    readings = sd * keyed_random(seed, "noise").standard_normal(len(table))
+    if not cores.all():
+        readings[~cores] += forward.state(forward.probes(sites[~cores]))(values)
+    if cores.any():
+        readings[cores] = np.exp(readings[cores] + forward.log_coefficient(sites[cores])(values))
+    return table.frame.assign(value=readings)
+
+
+def _one_value_each(theta: Field, points: Array) -> Array:
+    values = np.asarray(theta(points), dtype=float)
+    if values.shape not in ((), (len(points),)):
+        raise InputError(
+            f"theta should give one value for each of {len(points)} points, "
+            f"not the shape {values.shape}."
+        )
+    return np.full(len(points), values)

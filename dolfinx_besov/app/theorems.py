@@ -1,0 +1,54 @@
+"""A problem's set-up in the terms of the paper's theorems."""
+
+import numpy as np
+
+from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.geometry.topology import boundary_facets
+from dolfinx_besov.priors import theory
+
+
+def theorem_lines(inversion: Inversion, alpha: float | None, wavelet: str | None) -> list[str]:
+    settings, mesh, plan = inversion.settings, inversion.inputs.mesh, inversion.plan
+    kind, field = str(settings.pde.kind), settings.field
+    cut_off = kind == "direct" or (
+        plan.region.taper is not None
+        and not np.any(plan.region.cutoff(mesh.points[np.unique(boundary_facets(mesh))]) > 1e-12)
+    )
+    setup = theory.Setup(
+        kind=kind,
+        dimension=mesh.dimension,
+        p=plan.p,
+        alpha=alpha,
+        wavelet=wavelet,
+        q=settings.inference.q or plan.p,
+        order=settings.pde.order,
+        rescaled=plan.literal,
+        paper_estimator=settings.inference.method == "meanfield"
+        and (settings.prior.shifts or 1) == 1,
+        bounded_link=bool(field.lower) if kind == "darcy" else field.link == "logistic",
+        classical=_is_classical(inversion),
+        cut_off=cut_off,
+    )
+    return theory.coverage(setup)
+
+
+def _is_classical(inversion: Inversion) -> bool:
+    settings, mesh = inversion.settings, inversion.inputs.mesh
+    experiment, *others = inversion.forward.experiments.values()
+    if others or experiment.wells or inversion.likelihood.fixed or settings.data.offsets != "none":
+        return False
+    if settings.pde.kind == "direct":
+        return True
+    conditions = experiment.boundaries
+    if any(each.value is None or each.transfer for each in conditions.values()):
+        return False
+    outline = boundary_facets(mesh)
+    facets = {name: mesh.groups.get(name, outline) for name in conditions}
+    values = [
+        each.value(mesh.points[np.unique(facets[name])])
+        for name, each in conditions.items()
+        if each.value
+    ]
+    covered = np.isin(outline, np.concatenate(list(facets.values()))).all()
+    signs = {float(sign) for part in values for sign in np.unique(np.sign(part))}
+    return bool(covered) and signs == {0.0 if settings.pde.kind == "darcy" else 1.0}

@@ -1,0 +1,1 @@
+"""What every part stands on: maps, the driver, errors and the ranks."""

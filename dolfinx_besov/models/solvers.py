@@ -1,0 +1,215 @@
+"""PETSc's linear solvers, chosen by size and symmetry unless the user's options say otherwise."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+from petsc4py import PETSc
+from scipy import sparse
+
+from dolfinx_besov.core.agreement import everywhere
+from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.maps import Array, Indices
+from dolfinx_besov.models.space import Space
+
+# By dimension. A factorisation serves hundreds of solves, so it pays for as long as it fits.
+MOST_DIRECT_UNKNOWNS = {1: np.inf, 2: 3_000_000, 3: 400_000}
+DIRECT = ("cholesky", "lu")
+# PETSc's codes for an unsupported, wrong, out-of-range, unknown or missing choice.
+BAD_CHOICE = (56, 62, 63, 86, 92)
+
+_prefixes = (f"besov{number}_" for number in count())
+
+
+@dataclass(frozen=True)
+class SolverSettings:
+    """How linear systems are solved.
+
+    Attributes:
+        petsc_options: They override the defaults, as in {"ksp_type": "cg", "pc_type": "gamg"}.
+    """
+
+    petsc_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The user's options, by their names without a leading dash."""
+        return {name.lstrip("-"): value for name, value in self.petsc_options.items()}
+
+    def resolve(self, space: Space, definite: bool) -> dict[str, Any]:
+        """All the options for a matrix that is, or is not, symmetric and positive definite."""
+        dimension = space.domain.arrays.dimension
+        method = "cholesky" if definite else "lu"
+        is_large = space.global_size > MOST_DIRECT_UNKNOWNS[dimension]
+        if is_large and "pc_factor_mat_solver_type" not in self.chosen:
+            method = "hypre"
+        method = self.chosen.get("pc_type", method)
+        if method == "cholesky" and not definite:
+            raise InputError("The PETSc option pc_type = cholesky needs a symmetric equation.")
+        if method in DIRECT:
+            alone = method == "cholesky" and space.comm.size == 1
+            defaults: dict[str, Any] = {
+                "ksp_type": "preonly",
+                "pc_factor_mat_solver_type": "cholmod" if alone else "mumps",
+                # Unlike LDLᵀ without pivoting, LLᵀ fails where it would be unstable.
+                "mat_cholmod_final_ll": True,
+                "mat_cholmod_final_asis": False,
+                "mat_cholmod_print": 0,
+                "mat_mumps_icntl_14": 50,
+                # MUMPS would otherwise tune its symbolic phase to the first matrix's values.
+                "mat_mumps_icntl_6": 0,
+                "mat_mumps_icntl_12": 1,
+            }
+        elif self.chosen.get("ksp_type") == "preonly":
+            raise InputError(
+                f"ksp_type = preonly does not solve the system with pc_type = {method}."
+            )
+        else:
+            defaults = {
+                "ksp_type": "cg" if definite else "gmres",
+                "ksp_rtol": 1e-12 if definite else 1e-11,
+                "ksp_atol": 0,
+                "ksp_max_it": 1000,
+                # Sparser coarse grids take more iterations, but a third of the time in 3-D.
+                "pc_hypre_boomeramg_coarsen_type": "HMIS",
+                "pc_hypre_boomeramg_interp_type": "ext+i",
+                "pc_hypre_boomeramg_P_max": 4,
+                "pc_hypre_boomeramg_agg_nl": int(dimension == 3),
+            }
+            if self.chosen.get("ksp_type", "cg") in ("cg", "gmres"):
+                # A preconditioned residual can be small while the true one is not.
+                defaults["ksp_norm_type"] = "unpreconditioned"
+        return {"pc_type": method, **defaults, **self.chosen}
+
+
+class PetscSolver:
+    """A matrix of fixed sparsity with its solver, which keeps the symbolic phase. Collective.
+
+    Args:
+        space: The space of the unknowns.
+        rows: The global row of each entry. Repeated entries are summed, negative rows dropped.
+        columns: Their global columns.
+        settings: The user's options.
+        definite: Whether to take the matrix for symmetric and positive definite.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        rows: Indices,
+        columns: Indices,
+        settings: SolverSettings,
+        definite: bool,
+    ) -> None:
+        self._comm = space.comm
+        self._definite = definite
+        self._options = settings.resolve(space, definite)
+        self._chosen = list(settings.chosen)
+        self._sizes = space.size, space.global_size
+        self._matrix = PETSc.Mat().create(space.comm)
+        self._matrix.setSizes((self._sizes, self._sizes), space.components)
+        self._matrix.setType("aij")
+        self._matrix.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
+        self._matrix.setOption(PETSc.Mat.Option.SYMMETRIC, definite)
+        self._matrix.setOption(PETSc.Mat.Option.SYMMETRY_ETERNAL, True)
+        self._solution, self._load = self._matrix.createVecs()
+        self._ksp = PETSc.KSP().create(space.comm)
+        self._ksp.setOptionsPrefix(next(_prefixes))
+        self._is_configured = False
+
+    def factorize(self, entries: Array) -> None:
+        """Take new entries. After a `SolverError` the solver must be destroyed."""
+        self._matrix.setValuesCOO(entries)
+        # Without this, PETSc would put off the factorisation, and its failure, until a solve.
+        self._ksp.setOperators(self._matrix)
+        try:
+            if self._is_configured:
+                self._ksp.setUp()
+            else:
+                self._configure()
+            succeeded = self._ksp.getPC().getFailedReason() == 0
+        except PETSc.Error:
+            succeeded = False
+        if not everywhere(self._comm, succeeded):
+            raise SolverError("The matrix could not be factorised: it is singular or badly scaled.")
+
+    def solve(self, block: Array, transpose: bool) -> Array:
+        """The solutions for a block of owned right-hand sides."""
+        transpose = transpose and not self._definite
+        try:
+            if block.shape[1] > 1 and self._options["ksp_type"] == "preonly":
+                return self._solve_together(block, transpose)
+            return np.column_stack([self._solve_one(load, transpose) for load in block.T])
+        except PETSc.Error as error:
+            raise SolverError(f"The linear solver failed: {_explain(error)}") from None
+
+    def destroy(self) -> None:
+        for member in self._ksp, self._matrix, self._solution, self._load:
+            member.destroy()
+
+    def _configure(self) -> None:
+        """The first set-up, in which PETSc reads the options."""
+        database, prefix = PETSc.Options(), self._ksp.getOptionsPrefix()
+        try:
+            for name, value in self._options.items():
+                database[prefix + name] = value
+            self._ksp.setFromOptions()
+            self._ksp.setUp()
+            self._ksp.setUpOnBlocks()
+            unused = [name for name in self._chosen if not database.used(prefix + name)]
+        except PETSc.Error as error:
+            if self._chosen and error.ierr in BAD_CHOICE:
+                raise InputError(f"PETSc refuses its options: {_explain(error)}") from None
+            raise
+        finally:
+            for name in self._options:
+                del database[prefix + name]
+        if unused:
+            raise InputError(
+                f"PETSc does not use the option {unused[0]!r} with ksp_type = "
+                f"{self._options['ksp_type']} and pc_type = {self._options['pc_type']}."
+            )
+        self._is_configured = True
+
+    def _solve_one(self, load: Array, transpose: bool) -> Array:
+        self._load.array_w[:] = load
+        (self._ksp.solveTranspose if transpose else self._ksp.solve)(self._load, self._solution)
+        self._require_convergence()
+        return self._solution.array_r.copy()
+
+    def _solve_together(self, block: Array, transpose: bool) -> Array:
+        arrays = np.asfortranarray(block), np.empty(block.shape, order="F")
+        sizes = self._sizes, (PETSc.DECIDE, block.shape[1])
+        loads, solutions = (
+            PETSc.Mat().createDense(sizes, array=array.ravel("F"), comm=self._comm)
+            for array in arrays
+        )
+        try:
+            (self._ksp.matSolveTranspose if transpose else self._ksp.matSolve)(loads, solutions)
+        finally:
+            loads.destroy()
+            solutions.destroy()
+        self._require_convergence()
+        return arrays[1]
+
+    def _require_convergence(self) -> None:
+        if (reason := self._ksp.getConvergedReason()) < 0:
+            names = {code: name for name, code in vars(PETSc.KSP.ConvergedReason).items()}
+            raise SolverError(
+                f"The linear solver did not converge: {names.get(reason, reason)} after "
+                f"{self._ksp.getIterationNumber()} iterations."
+            )
+
+
+def _explain(error: PETSc.Error) -> str:
+    """The last line of PETSc's traceback, which holds the cause."""
+    return str(error).strip().splitlines()[-1].split("] ", 1)[-1]
+
+
+def nested_dissection(graph: sparse.csr_array) -> Indices:
+    """An order of elimination that causes little fill."""
+    arrays = graph.indptr.astype(PETSc.IntType), graph.indices.astype(PETSc.IntType), graph.data
+    matrix = PETSc.Mat().createAIJ(graph.shape, csr=arrays, comm=PETSc.COMM_SELF)
+    order, _ = matrix.getOrdering("metisnd" if PETSc.Sys.hasExternalPackage("metis") else "nd")
+    return order.getIndices().copy()

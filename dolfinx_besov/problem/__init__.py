@@ -1,1 +1,0 @@
-"""Joins the chain: coefficients → θ → link → PDE → sensors → residuals."""
