@@ -14,9 +14,9 @@ from mpi4py import MPI
 
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.forward import Forward
-from dolfinx_besov.app.inputs import Inputs, read_wells
+from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.app.tables import read_points, read_wells
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most
 from dolfinx_besov.core.ranks import Team, one_thread_per_rank, shared_errors
@@ -78,7 +78,7 @@ class Result:
             if wells is not None:
                 if inputs.settings.pde.kind == "direct":
                     raise InputError("Direct regression has no wells.")
-                inputs = replace(inputs, wells=read_wells(wells, inputs.settings, inputs.mesh))
+                inputs = replace(inputs, wells=read_wells(wells, inputs))
             table = read_points(at, inputs)
             sites = find_sites(table, inputs, list(build_experiments(inputs)))
             self._check_draws(draws, len(table))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from dolfinx_besov.app.identity import describe
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.app.settings.values import KINDS
+from dolfinx_besov.app.tables import read_sites, read_wells
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.limits import MAX_CELLS
 from dolfinx_besov.geometry.box import box_mesh
@@ -20,7 +21,7 @@ from dolfinx_besov.geometry.consistency import require_consistent
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
-from dolfinx_besov.io.tables import Table, read_table
+from dolfinx_besov.io.tables import Table
 from dolfinx_besov.io.text import read_text
 
 
@@ -52,11 +53,13 @@ class Inputs:
     mesh: Mesh
     wells: Table | None = None
     script: Script | None = None
+    sites: Table | None = None
 
     def fingerprint(self, observations: Table) -> str:
         """A digest of whatever decides the answer. File names and the ranks' layout do not."""
         plain = self.settings.plain()
         del plain["mesh"], plain["parallel"], plain["solver"], plain["data"]["file"]
+        plain["data"].pop("sites", None)
         plain["pde"] |= {"wells": None}
         if self.script:
             plain["pde"]["kind"] = [self.script.function, self.script.text]
@@ -64,7 +67,7 @@ class Inputs:
             plain["pde"]["kind"] = describe(self.settings.pde.kind)
         digest = sha256(json.dumps([plain, list(self.mesh.groups)], sort_keys=True).encode())
         arrays = [self.mesh.points, self.mesh.cells, *self.mesh.groups.values()]
-        for table in filter(None, [self.wells, observations]):
+        for table in filter(None, [self.wells, self.sites, observations]):
             arrays += [table[name] for name in sorted(table.frame) if name in table]
         for array in arrays:
             is_text = array.dtype == object
@@ -90,14 +93,12 @@ def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
     if isinstance(kind, str) and kind not in KINDS:
         name, _, function = kind.rpartition(":")
         script = Script(Path(name), function, read_text(name))
-    wells = None if settings.pde.wells is None else read_wells(settings.pde.wells, settings, mesh)
-    return Inputs(settings, mesh, wells, script)
+    inputs = Inputs(settings, mesh, script=script)
+    return with_tables(inputs, settings.data.sites, settings.pde.wells)
 
 
-def axes(mesh: Mesh) -> list[str]:
-    return list("xyz"[: mesh.dimension])
-
-
-def read_wells(source: Any, settings: Settings, mesh: Mesh) -> Table:
-    required = [*axes(mesh), "rate", *["component"] * (settings.pde.components > 1)]
-    return read_table(source, required, ["experiment", "name"], required)
+def with_tables(inputs: Inputs, sites: Any, wells: Any) -> Inputs:
+    """The inputs with those of these tables that are given, as files or DataFrames."""
+    if sites is not None:
+        inputs = replace(inputs, sites=read_sites(sites, inputs.mesh))
+    return inputs if wells is None else replace(inputs, wells=read_wells(wells, inputs))

@@ -15,14 +15,14 @@ from dolfinx_besov.app.check import findings
 from dolfinx_besov.app.field import background, link, summary_points
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.forward import Forward
-from dolfinx_besov.app.inputs import axes, read_inputs
+from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.inversion import Inversion, build_inversion
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.jobs.run import run_job
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.settings.problem_file import read_settings, validate_settings
 from dolfinx_besov.app.simulation import random_points, simulate_readings, true_field
-from dolfinx_besov.app.tables import coordinates, read_points
+from dolfinx_besov.app.tables import axes, coordinates, read_points
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError

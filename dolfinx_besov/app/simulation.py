@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.forward import Forward
-from dolfinx_besov.app.inputs import Inputs, axes
+from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.prior_plan import PriorPlan
 from dolfinx_besov.app.sites import find_sites, reads_coefficient, require_complete
-from dolfinx_besov.app.tables import column, coordinates
+from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.expressions import Expression

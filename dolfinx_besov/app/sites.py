@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dolfinx_besov.app.inputs import Inputs, axes
-from dolfinx_besov.app.tables import column, coordinates
+from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.geometry.locate import locate

@@ -1,26 +1,52 @@
-"""The columns that tables of readings and of points may have."""
+"""The columns that tables of sites, wells, readings and points may have."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from dolfinx_besov.app.inputs import Inputs, axes
-from dolfinx_besov.core.maps import Array
+from dolfinx_besov.core.errors import suggest
+from dolfinx_besov.core.maps import Array, Mask
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.io.tables import Table, read_table
 
+if TYPE_CHECKING:
+    from dolfinx_besov.app.inputs import Inputs
+
+
+def axes(mesh: Mesh) -> list[str]:
+    return list("xyz"[: mesh.dimension])
+
+
+def read_sites(source: Any, mesh: Mesh) -> Table:
+    """Named points, which other tables may give in place of coordinates."""
+    table = read_table(source, axes(mesh), ["name"], ["name", *axes(mesh)])
+    table.require(~table.frame.duplicated("name").to_numpy(), "an earlier site has this name.")
+    return table
+
+
+def read_wells(source: Any, inputs: "Inputs") -> Table:
+    """Every row has a rate, and either coordinates or a `group`."""
+    pde = inputs.settings.pde
+    required = ["rate", *["component"] * (pde.components > 1)]
+    numbers = [*axes(inputs.mesh), *required, *["start", "stop"] * pde.is_transient]
+    return _placed(read_table(source, numbers, ["experiment", "name", "group"], required), inputs)
+
 
 def read_points(
-    source: Any, inputs: Inputs, numbers: Sequence[str] = (), required: Sequence[str] = ()
+    source: Any, inputs: "Inputs", numbers: Sequence[str] = (), required: Sequence[str] = ()
 ) -> Table:
-    """A table of sites. A column that cannot apply to the equation is never taken as input."""
-    pde, coordinates = inputs.settings.pde, axes(inputs.mesh)
-    applying = ["t"] * (pde.kind == "subdiffusion") + ["component"] * (pde.components > 1)
-    labels = ["experiment", "name", "quantity"]
-    return read_table(
-        source, [*coordinates, *applying, *numbers], labels, [*coordinates, *required]
-    )
+    """Places and quantities to read. A column that cannot apply to the equation is not input.
+
+    The result has every coordinate's column. A row's are NaN if it has a `group`, and may be so
+    if its `quantity` is neither the state nor the coefficient.
+    """
+    pde = inputs.settings.pde
+    applying = ["t"] * pde.is_transient + ["component"] * (pde.components > 1)
+    labels = ["experiment", "name", "quantity", "group", "reference"]
+    table = read_table(source, [*axes(inputs.mesh), *applying, *numbers], labels, required)
+    return _placed(table, inputs)
 
 
 def column(table: Table, name: str, default: float | str) -> np.ndarray:
@@ -33,4 +59,39 @@ def column(table: Table, name: str, default: float | str) -> np.ndarray:
 
 
 def coordinates(table: Table, mesh: Mesh) -> Array:
-    return np.column_stack([table[axis] for axis in axes(mesh)])
+    return np.column_stack([column(table, axis, np.nan) for axis in axes(mesh)])
+
+
+def is_among(labels: np.ndarray, *words: str) -> Mask:
+    """Which labels are one of some lower-case words, in any letter case."""
+    codes, spellings = pd.factorize(labels)
+    return np.array([label.lower() in words for label in spellings], dtype=bool)[codes]
+
+
+def _placed(table: Table, inputs: "Inputs") -> Table:
+    """The table with each row at its own coordinates, on its group, or else at its named site."""
+    mesh, sites = inputs.mesh, inputs.sites
+    points, group = coordinates(table, mesh), column(table, "group", "")
+    quantity, name = column(table, "quantity", ""), column(table, "name", "")
+    # A gauge's coordinates only say where to draw it.
+    points[is_among(quantity, "flux") & (group != "")] = np.nan
+    is_bare = np.isnan(points).all(axis=1)
+    table.require(
+        is_bare | ~pd.Series(group).isin(mesh.groups).to_numpy(),
+        "the row has both coordinates and a group of the mesh. Leave one of them empty.",
+    )
+    needs_point = (group == "") & is_among(quantity, "", "state", "coefficient") | ~is_bare
+    if sites is not None:
+        site = pd.Index(sites["name"]).get_indexer(pd.Index(name))
+        named = is_bare & (group == "") & (site >= 0)
+        points[named] = coordinates(sites, mesh)[site[named]]
+        if (stray := needs_point & is_bare & (name != "") & (site < 0)).any():
+            hint = suggest(name[stray][0], sites["name"][:30])
+            table.require(~stray, f"data.sites has no such name. {hint}")
+    for axis, missing in zip(axes(mesh), np.isnan(points).T & needs_point, strict=True):
+        if missing.all() and axis not in table:
+            raise table.lacks([axis for axis in axes(mesh) if axis not in table])
+        table.require(~missing, f"{axis} is missing. Fill it in, or remove the row.")
+    table = table.with_columns(dict(zip(axes(mesh), points.T, strict=True)))
+    # Beside coordinates, a group is the user's own label, as in PEST's tables.
+    return table.with_columns({"group": np.where(is_bare, group, "")}, echo=False)

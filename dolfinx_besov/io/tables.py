@@ -1,7 +1,7 @@
 """Tables of readings, wells and points, from users' files or from DataFrames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -27,13 +27,14 @@ _ROWS_NAMED = 5
 class _Origin:
     """Where each row came from."""
 
-    prefix: str
+    source: str
+    unit: str
     positions: Sequence[object]
     names: Cells | None
 
     def __call__(self, row: int) -> str:
         name = f" ({self.names[row]})" if self.names and self.names[row] else ""
-        return f"{self.prefix} {self.positions[row]}{name}"
+        return f"{self.source}, {self.unit} {self.positions[row]}{name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,15 @@ class Table:
     def where(self, row: int) -> str:
         """A row's place, such as "obs.csv, line 14 (B3)"."""
         return self._origin(row)
+
+    def with_columns(self, columns: Mapping[str, NDArray[Any]], echo: bool = True) -> "Table":
+        """The table with columns added or replaced, also in `frame` if they are to be echoed."""
+        frame = self.frame.assign(**columns) if echo else self.frame
+        return replace(self, frame=frame, _columns=self._columns | dict(columns))
+
+    def lacks(self, names: Sequence[str]) -> InputError:
+        """The error for columns that should be there."""
+        return _lacking(self._origin.source, names, [*self.used, *self.ignored])
 
     def require(self, ok: Mask, message: str) -> None:
         """Raise an `InputError` that names the first rows for which `ok` is false."""
@@ -102,16 +112,13 @@ def read_table(
     )
     names = match_columns(raw.titles, [*numbers, *labels], raw.source)
     if missing := [name for name in required if name not in names.values()]:
-        raise InputError(
-            f"{raw.source} has no column {' or '.join(map(repr, missing))}. "
-            f"Its columns are {', '.join(map(repr, raw.titles[:30]))}."
-        )
+        raise _lacking(raw.source, missing, raw.titles)
     if not len(raw.positions):
         raise InputError(f"{raw.source} has a header but no rows.")
 
     cells = {name: raw.columns[column] for column, name in names.items()}
     texts = {name: _labels(cells[name]) for name in labels if name in cells}
-    origin = _Origin(f"{raw.source}, {raw.unit}", raw.positions, texts.get("name"))
+    origin = _Origin(raw.source, raw.unit, raw.positions, texts.get("name"))
     mark, values = _numbers({n: cells[n] for n in cells if n in numbers}, raw.doubtful, origin)
     columns = values | {name: np.array(text, dtype=object) for name, text in texts.items()}
 
@@ -134,6 +141,13 @@ def read_table(
         filled = ~np.isnan(table[name]) if name in values else table[name] != ""
         table.require(filled, f"{name} is missing. Fill it in, or remove the row.")
     return table
+
+
+def _lacking(source: str, names: Sequence[str], titles: Sequence[str]) -> InputError:
+    return InputError(
+        f"{source} has no column {' or '.join(map(repr, names))}. "
+        f"Its columns are {', '.join(map(repr, titles[:30]))}."
+    )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from dolfinx_besov.app.inputs import Inputs, Script, read_wells
+from dolfinx_besov.app.inputs import Inputs, Script, with_tables
 from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.settings.values import KINDS
 from dolfinx_besov.core.errors import InputError
@@ -42,8 +42,9 @@ def stored_frame(tree: xr.DataTree, group: str) -> pd.DataFrame:
 
 def input_groups(inputs: Inputs) -> dict[str, xr.Dataset]:
     groups = {"mesh": mesh_dataset(inputs.mesh)}
-    if wells := inputs.wells:
-        groups["wells"] = table_dataset(_recognised(wells))
+    for name, table in {"sites": inputs.sites, "wells": inputs.wells}.items():
+        if table:
+            groups[name] = table_dataset(_recognised(table))
     if script := inputs.script:
         attributes = {"file": script.path.name, "function": script.function, "text": script.text}
         groups["script"] = xr.Dataset(attrs=attributes)
@@ -59,12 +60,8 @@ def stored_inputs(tree: xr.DataTree, folder: Path, equation: Callable[..., Any] 
     elif tables["pde"]["kind"] not in KINDS:
         tables["pde"]["kind"] = equation or _missing_equation
     settings = validate_settings(tables | {"mesh": mesh, "parallel": {}})
-    wells = (
-        read_wells(stored_frame(tree, "wells"), settings, mesh)
-        if "wells" in tree.children
-        else None
-    )
-    return Inputs(settings, mesh, wells, script)
+    frames = [stored_frame(tree, n) if n in tree.children else None for n in ("sites", "wells")]
+    return with_tables(Inputs(settings, mesh, script=script), *frames)
 
 
 def _recognised(table: Table) -> pd.DataFrame:

@@ -11,5 +11,6 @@ from dolfinx_besov.app.settings.values import (
 
 class DataSettings(Section):
     file: TableSource | None = None
+    sites: TableSource | None = None
     noise: Annotated[Any, number_or("learn")] | None = None
     offsets: Literal["experiment", "none"] = "none"

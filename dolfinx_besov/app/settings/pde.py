@@ -51,6 +51,11 @@ class PdeSettings(Section):
     order: Number | None = Field(None, gt=0, le=1)
     time: Number | None = Field(None, gt=0)
     initial: Expr = 0
+    storage: Expr | None = None
+
+    @property
+    def is_transient(self) -> bool:
+        return self.storage is not None or self.order is not None
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:

@@ -13,7 +13,7 @@ from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.text import read_text
 
-_FILE_KEYS = (("mesh", "file"), ("pde", "wells"), ("data", "file"))
+_FILE_KEYS = (("mesh", "file"), ("pde", "wells"), ("data", "file"), ("data", "sites"))
 # Pydantic names the branch of a union among the keys.
 _BRANCH = re.compile(r".*\[.*|[A-Z]\w+Settings")
 _PLAIN_WORDS = {
