@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def axes(mesh: Mesh) -> list[str]:
-    return list("xyz"[: mesh.dimension])
+    return list(mesh.axes)
 
 
 def read_sites(source: Any, mesh: Mesh) -> Table:

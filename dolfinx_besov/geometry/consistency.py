@@ -22,15 +22,19 @@ def require_consistent(mesh: Mesh) -> None:
         _require_array(name, rows, np.integer, width)
         if np.any((rows < 0) | (rows >= len(mesh.points))):
             raise InputError(f"The mesh's {name} should number its points from 0.")
+    for name, rows in mesh.cell_groups.items():
+        _require_array(f"group of cells {name!r}", rows, np.integer)
+        if np.any((rows < 0) | (rows >= len(mesh.cells))):
+            raise InputError(f"The mesh's group of cells {name!r} should number them from 0.")
 
 
-def _require_array(name: str, array: object, kind: type, width: int) -> None:
+def _require_array(name: str, array: object, kind: type, *width: int) -> None:
     if not (
         isinstance(array, np.ndarray)
         and np.issubdtype(array.dtype, kind)
-        and array.shape[1:] == (width,)
+        and array.shape[1:] == width
     ):
         raise InputError(
             f"The mesh's {name} should be a NumPy array of {kind.__name__} type "
-            f"with {width} column(s)."
+            f"with {f'{width[0]} column(s)' if width else 'one axis'}."
         )

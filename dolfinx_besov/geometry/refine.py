@@ -1,5 +1,7 @@
 """Uniform refinement: every edge is halved."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dolfinx_besov.core.limits import MAX_CELLS, require_at_most
@@ -68,4 +70,11 @@ def refine(mesh: Mesh) -> Mesh:
         )
         for part, rule in enumerate(rules)
     )
-    return Mesh(points, cells, mesh.shape, dict(zip(mesh.groups, facets, strict=True)))
+    children = np.arange(len(cells)).reshape(len(mesh.cells), -1)
+    return replace(
+        mesh,
+        points=points,
+        cells=cells,
+        groups=dict(zip(mesh.groups, facets, strict=True)),
+        cell_groups={name: children[rows].ravel() for name, rows in mesh.cell_groups.items()},
+    )

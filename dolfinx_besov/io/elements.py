@@ -1,6 +1,6 @@
 """What mesh files hold, before it is known which elements are cells and which are facets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dolfinx_besov.core.maps import Indices
 
@@ -25,9 +25,9 @@ class Elements:
     Attributes:
         shape: A key of `DIMENSIONS`.
         nodes: Each element's rows of the file's points: first its vertices, in VTK's order.
-        groups: The groups that all of them belong to.
+        groups: The groups that all of them belong to, with their numbers.
     """
 
     shape: str
     nodes: Indices
-    groups: tuple[str, ...] = ()
+    groups: dict[str, int] = field(default_factory=dict)

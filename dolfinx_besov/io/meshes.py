@@ -6,6 +6,7 @@ from io import StringIO
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
@@ -31,7 +32,7 @@ _MESH_AGAIN = "Mesh it again and save it whole, as with `gmsh -3 model.geo -form
 
 
 def read_mesh(path: Path | str) -> Mesh:
-    """Read a gmsh, XDMF or VTU mesh, with its groups of facets.
+    """Read a gmsh, XDMF or VTU mesh, with its groups.
 
     Raises:
         InputError: If the file is unreadable, or its cells cannot carry a finite-element space.
@@ -39,20 +40,17 @@ def read_mesh(path: Path | str) -> Mesh:
     path = Path(path)
     points, elements = _read_elements(path)
     shape = _cell_shape(elements, path)
-    cells = _distinct([block for block in elements if block.shape == shape])
+    cells, cell_groups, cell_numbers = _grouped(elements, shape)
     require_at_most(MAX_CELLS, len(cells), "cells", path)
 
     used = np.flatnonzero(np.bincount(cells.ravel()))
     numbers = np.full(len(points), -1)
     numbers[used] = np.arange(len(used))
-    members = defaultdict(list)
-    for block in elements:
-        if block.shape == FACET_SHAPES[shape]:
-            for name in block.groups:
-                members[name].append(block)
-    groups = {name: numbers[_distinct(blocks)] for name, blocks in members.items()}
+    facets, members, facet_numbers = _grouped(elements, FACET_SHAPES[shape])
+    groups = {name: numbers[facets[rows]] for name, rows in members.items()}
 
-    mesh = Mesh(_flatten(points[used], DIMENSIONS[shape], path), numbers[cells], shape, groups)
+    points = _flatten(points[used], DIMENSIONS[shape], path)
+    mesh = Mesh(points, numbers[cells], shape, groups, cell_groups, facet_numbers, cell_numbers)
     _check_cells(mesh, path)
     _check_groups(mesh, path)
     return mesh
@@ -101,10 +99,24 @@ def _cell_shape(elements: list[Elements], path: Path) -> CellShape:
     )
 
 
-def _distinct(blocks: list[Elements]) -> Indices:
-    """The elements' vertices, in the file's order. A file lists an element once per group."""
-    rows = np.vstack([block.nodes[:, _VERTICES[block.shape]] for block in blocks])
-    return rows[np.sort(np.unique(vertex_set_keys(rows), return_index=True)[1])]
+def _grouped(
+    elements: list[Elements], shape: str
+) -> tuple[Indices, dict[str, Indices], dict[str, int]]:
+    """One shape's elements in the file's order, each group's rows of them, and its number."""
+    blocks = [block for block in elements if block.shape == shape]
+    if not blocks:
+        return np.empty((0, 0), dtype=np.int64), {}, {}
+    listed = np.vstack([block.nodes[:, _VERTICES[shape]] for block in blocks])
+    # A file may list an element once per group.
+    _, first, inverse = np.unique(vertex_set_keys(listed), return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    ends = np.cumsum([len(block.nodes) for block in blocks])
+    members = defaultdict(list)
+    for block, rows in zip(blocks, np.split(np.argsort(order)[inverse], ends[:-1]), strict=True):
+        for name in block.groups:
+            members[name].append(rows)
+    groups = {name: pd.unique(np.concatenate(parts)) for name, parts in members.items()}
+    return listed[first[order]], groups, {k: v for b in blocks for k, v in b.groups.items()}
 
 
 def _flatten(points: Array, dimension: int, path: Path) -> Array:

@@ -50,8 +50,8 @@ def read_msh(content: bytes) -> tuple[Array, list[Elements]]:
         if (sorted_tags[places] != nodes).any():
             raise ValueError("an element has a node that the file lacks")
         # The sign of a physical tag is an orientation, and 0 is no group.
-        groups = [names.get((DIMENSIONS[shape], abs(t)), str(abs(t))) for t in physical if t]
-        elements.append(Elements(shape, order[places], tuple(groups)))
+        groups = {names.get((DIMENSIONS[shape], t), str(t)): t for t in map(abs, physical) if t}
+        elements.append(Elements(shape, order[places], groups))
     return points, elements
 
 

@@ -114,7 +114,7 @@ def _elements(grid: meshio.Mesh, prefix: str = "") -> Iterator[Elements]:
         shape = _SHAPES.get(kind, kind)
         dimension = DIMENSIONS[shape]
         nodes = np.asarray(block.data, dtype=np.int64).reshape(len(block), -1)
-        if key is None or dimension == 3:
+        if key is None:
             yield Elements(shape, nodes)
             continue
         tags = grid.cell_data[key][index].ravel()
@@ -125,4 +125,4 @@ def _elements(grid: meshio.Mesh, prefix: str = "") -> Iterator[Elements]:
         for tag, rows in zip(values.tolist(), np.split(order, starts[1:]), strict=True):
             if tag or key != "gmsh:physical":
                 name = names.get((tag, dimension), f"{prefix}{tag}")
-                yield Elements(shape, nodes[rows], (name,))
+                yield Elements(shape, nodes[rows], {name: tag})

@@ -7,7 +7,7 @@ import ufl
 from mpi4py import MPI
 
 from dolfinx_besov.core.agreement import everywhere
-from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import local_facets
@@ -52,11 +52,9 @@ class Domain:
         """The names that a boundary condition can have."""
         return list(dict.fromkeys([*self.arrays.groups, "all"]))
 
-    def facets(self, group: str) -> Indices:
+    def facets(self, group: str | int) -> Indices:
         """The numbers of a group's facets, on whichever rank they lie."""
-        if group not in self.groups:
-            raise InputError(f"The mesh has no group {group!r}. {suggest(group, self.groups)}")
-        named = self.arrays.groups
+        group, named = self.arrays.group_name(group), self.arrays.groups
         wanted = named[group] if group in named else boundary_facets(self.arrays)
         wanted = wanted.reshape(-1, self.sides.shape[1])
         touched = np.isin(self.arrays.cells, wanted)

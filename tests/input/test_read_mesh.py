@@ -6,11 +6,14 @@ import gmsh
 import meshio
 import numpy as np
 import pytest
+import xarray as xr
 
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.measures import cell_volumes
+from dolfinx_besov.geometry.refine import refine
 from dolfinx_besov.io.meshes import read_mesh
+from dolfinx_besov.io.stored_mesh import mesh_dataset, stored_mesh
 
 MESHES = Path(__file__).parents[2] / "meshes"
 FORMATS = [f"Mesh.MshFileVersion = {v}; Mesh.Binary = {b};" for v in (2.2, 4.1) for b in (0, 1)]
@@ -57,6 +60,19 @@ def test_groups_in_every_format(meshed, form, options):
     assert cell_volumes(mesh).sum() == pytest.approx(2)
     assert lengths(mesh) == pytest.approx({"rivière": 1, "south": 2, "70": 3})
     assert len(np.unique(mesh.cells)) == len(mesh.points)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_groups_of_cells_and_numbers_outlast_refining_and_storing(meshed, form):
+    script = """Rectangle(2) = {2, 0, 5, 3, 1}; Coherence; Physical Curve("south", 2) = {1};
+        Physical Surface("clay", 2) = {1}; Physical Surface(7) = {1, 2};"""
+    mesh = refine(read_mesh(meshed(RECTANGLE + script + form)))
+    mesh = stored_mesh(xr.DataTree.from_dict({"mesh": mesh_dataset(mesh)}))
+    areas = {name: cell_volumes(mesh)[rows].sum() for name, rows in mesh.cell_groups.items()}
+    assert areas == pytest.approx({"clay": 2, "7": 5})
+    assert (mesh.group_name(2), mesh.cell_group_name(2)) == ("south", "clay")
+    with pytest.raises(InputError, match="no group 7"):
+        mesh.group_name(7)
 
 
 @pytest.mark.parametrize("options", ["", "Mesh.Binary = 1;", "Mesh.SaveParametric = 1;"])
