@@ -15,7 +15,8 @@ mpirun -n "$SLURM_NTASKS" dolfinx-besov run "$@" &
 fit=$!
 trap 'kill -USR1 "$fit"' USR1
 # After scancel or pre-emption, stay until the fit has saved, and leave requeueing to SLURM.
-trap 'cancelled=1; kill -TERM "$fit"' TERM
+# USR1 is passed on, since Open MPI's mpirun answers TERM by killing the ranks a second later.
+trap 'cancelled=1; kill -USR1 "$fit"' TERM
 while kill -0 "$fit" 2>/dev/null; do
     wait "$fit"
 done

@@ -1,6 +1,7 @@
 """An estimate of a job's peak memory, so that one that cannot fit is refused at once."""
 
 import os
+import resource
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -59,7 +60,7 @@ def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
 
 
 def require_memory(settings: Settings, sizes: Sizes, ranks_on_node: int) -> None:
-    needed, available = ranks_on_node * bytes_per_rank(settings, sizes), _available()
+    needed, available = ranks_on_node * bytes_per_rank(settings, sizes), _available(ranks_on_node)
     if needed > available:
         basis = f" and {sizes.coefficients:,} coefficients" * bool(sizes.coefficients)
         raise InputError(
@@ -69,11 +70,17 @@ def require_memory(settings: Settings, sizes: Sizes, ranks_on_node: int) -> None
         )
 
 
-def _available() -> float:
-    """The machine's memory, or less if a container or a batch job's allocation says so."""
+def _available(ranks_on_node: int) -> float:
+    """The machine's memory, or less if a container, a batch job or `ulimit -v` says so."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     with suppress(OSError, ValueError):
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
-        limits.append(megabytes * 2**20)
-    return min(limits)
+    limits.append(2**20 * _slurm("MEM_PER_NODE"))
+    limits.append(2**20 * _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE"))
+    limits.append(ranks_on_node * resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
+
+
+def _slurm(name: str) -> int:
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdecimal() else 0
