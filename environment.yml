@@ -19,6 +19,8 @@ dependencies:
   - rich=15
   - pandas=3.0
   - charset-normalizer=3
+  - python-calamine=0.6
+  - pint=0.26
   - meshio=5.3
   - python-gmsh=4.15
   - xarray=2026.9

@@ -29,7 +29,10 @@ app = typer.Typer(
 
 ProblemFile = Annotated[Path, typer.Argument(metavar="PROBLEM", help="The problem file.")]
 ResultFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that run wrote.")]
-OutputTable = Annotated[Path, typer.Option(help="The CSV file to write. It is replaced.")]
+OutputTable = Annotated[Path, typer.Option(help="The CSV file to write.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace even an input, or a file of another kind.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="TABLE.KEY=VALUE", help="Override the problem file. Repeatable."),
@@ -48,7 +51,7 @@ def init(
         path = besov.write_example(kind, folder)
         if leads:
             following = ["dolfinx-besov", "run", str(path), "--output", str(folder / "out")]
-            print(f"Wrote {path} and its data. Next: {shlex.join(following)}")
+            _say(f"Wrote {path} and its data. Next: {shlex.join(following)}")
 
 
 @app.command()
@@ -58,12 +61,16 @@ def check(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the mesh, sensors and prior here.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Validate everything without fitting."""
     with mpi_job() as leads:
-        text = besov.Problem.from_file(problem, overrides or ()).check(plot)
+        loaded = besov.Problem.from_file(problem, overrides or ())
+        if plot and not overwrite:
+            _protect(plot, None, loaded, problem)
+        text = loaded.check(plot)
         if leads:
-            print(text)
+            _say(text)
 
 
 @app.command()
@@ -79,14 +86,16 @@ def simulate(
     refine: Annotated[int, typer.Option(help="Halve the mesh's cells this many times.")] = 0,
     truth: Annotated[Path | None, typer.Option(help="Also write the true theta here.")] = None,
     overrides: Overrides = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make synthetic readings from a known field."""
     with mpi_job():
         loaded = besov.Problem.from_file(problem, overrides or ())
-        needed: list[Path | str] = [problem, theta, *loaded.model_files]
-        refuse_overwriting(output, needed)
-        if truth:
-            refuse_overwriting(truth, [*needed, output, at, loaded.settings.data.file])
+        if truth and truth.resolve() == output.resolve():
+            raise besov.InputError(f"Writing --truth to {output} would destroy the readings.")
+        for path, column in ((output, "value"), (truth, "theta")):
+            if path and not overwrite:
+                _protect(path, column, loaded, problem, Path(theta), at)
         readings = loaded.simulate(theta, at, points, noise, refine)
         _write(readings, output)
         if truth:
@@ -115,8 +124,8 @@ def run(
             loaded = besov.Problem.from_file(problem, overrides or ())
             result = loaded.run(output, overwrite, limit - (time.monotonic() - start))
             if leads:
-                print("\n".join(closing_lines(result.summary)))
-                print(f"The results are in {output}. Open report.html there first.", flush=True)
+                _say("\n".join(closing_lines(result.summary)))
+                _say(f"The results are in {output}. Open report.html there first.")
         sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
 
 
@@ -127,10 +136,12 @@ def predict(
     output: OutputTable,
     wells: Annotated[Path | None, typer.Option(help="Wells in place of the problem's own.")] = None,
     draws: Annotated[int, typer.Option(help="Add this many joint draws of the coefficient.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Give posterior summaries at any points."""
     with mpi_job():
-        refuse_overwriting(output, [wells, folder / "posterior.nc"])
+        if not overwrite:
+            _protect(output, "theta_mean", None, at, wells)
         _write(besov.load(folder).predict(at, wells, draws), output)
 
 
@@ -141,7 +152,7 @@ def report(folder: ResultFolder) -> None:
         result = besov.load(folder)
         if leads:
             result.report(folder / "report.html")
-            print(f"Wrote {folder / 'report.html'}.")
+            _say(f"Wrote {folder / 'report.html'}.")
 
 
 @app.command()
@@ -165,8 +176,30 @@ def rates(
         loaded = besov.Problem.from_file(problem, overrides or ())
         study = besov.study_rates(loaded, theta, counts, repeats, noise, output)
         if leads:
-            print(f"{study}\nThe tables and rates.png are in {output}.", flush=True)
+            _say(f"{study}\nThe tables and rates.png are in {output}.")
     sys.exit(0 if study.converged else besov.SolverError.exit_status)
+
+
+def _protect(
+    output: Path, column: str | None, problem: "besov.Problem | None", *inputs: Path | None
+) -> None:
+    """Refuse an output that is one of the inputs, or a table without the command's own column."""
+    from mpi4py import MPI
+
+    from dolfinx_besov.app.settings.problem_file import named_files
+    from dolfinx_besov.core.agreement import shared_errors
+
+    files = [*inputs, *named_files(problem.settings), *problem.model_files] if problem else inputs
+    with shared_errors(MPI.COMM_WORLD):
+        refuse_overwriting(output, files, column)
+
+
+def _say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough. Python would try the pipe again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _write(table: "pd.DataFrame", path: Path) -> None:
@@ -178,7 +211,7 @@ def _write(table: "pd.DataFrame", path: Path) -> None:
     team = Team(MPI.COMM_WORLD)
     team.on_leader(lambda: write_table(table, path))
     if team.leads:
-        print(f"Wrote {len(table):,} rows to {path}.")
+        _say(f"Wrote {len(table):,} rows to {path}.")
 
 
 def _seconds(text: str) -> float:

@@ -59,7 +59,13 @@ class Inputs:
         """A digest of whatever decides the answer. File names and the ranks' layout do not."""
         plain = self.settings.plain()
         del plain["mesh"], plain["parallel"], plain["solver"], plain["data"]["file"]
-        plain["data"].pop("sites", None)
+        # What the tables hold is digested below. Keys at their defaults leave old digests valid.
+        plain["data"] = {
+            key: value
+            for key, value in plain["data"].items()
+            if key not in ("sites", "baseline", "columns")
+            and (key, value) not in (("outliers", True), ("correlation_time", "learn"))
+        }
         plain["pde"] |= {"wells": None}
         if self.script:
             plain["pde"]["kind"] = [self.script.function, self.script.text]
@@ -100,5 +106,5 @@ def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
 def with_tables(inputs: Inputs, sites: Any, wells: Any) -> Inputs:
     """The inputs with those of these tables that are given, as files or DataFrames."""
     if sites is not None:
-        inputs = replace(inputs, sites=read_sites(sites, inputs.mesh))
+        inputs = replace(inputs, sites=read_sites(sites, inputs))
     return inputs if wells is None else replace(inputs, wells=read_wells(wells, inputs))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dolfinx_besov.app.coordinate_checks import refuse_degrees, refuse_missing_axis
+from dolfinx_besov.app.units import in_common_units
 from dolfinx_besov.core.errors import suggest
 from dolfinx_besov.core.maps import Array, Mask
 from dolfinx_besov.geometry.mesh import Mesh
@@ -19,9 +21,9 @@ def axes(mesh: Mesh) -> list[str]:
     return list(mesh.axes)
 
 
-def read_sites(source: Any, mesh: Mesh) -> Table:
+def read_sites(source: Any, inputs: "Inputs") -> Table:
     """Named points, which other tables may give in place of coordinates."""
-    table = read_table(source, axes(mesh), ["name"], ["name", *axes(mesh)])
+    table = _read(source, inputs, [], ["name"], ["name"])
     table.require(~table.frame.duplicated("name").to_numpy(), "an earlier site has this name.")
     return table
 
@@ -30,8 +32,17 @@ def read_wells(source: Any, inputs: "Inputs") -> Table:
     """Every row has a rate, and either coordinates or a `group`."""
     pde = inputs.settings.pde
     required = ["rate", *["component"] * (pde.components > 1)]
-    numbers = [*axes(inputs.mesh), *required, *["start", "stop"] * pde.is_transient]
-    return _placed(read_table(source, numbers, ["experiment", "name", "group"], required), inputs)
+    table = _read(
+        source,
+        inputs,
+        [*required, "start", "stop"] if pde.is_transient else required,
+        ["experiment", "name", "group"],
+        required,
+    )
+    start, stop = column(table, "start", 0), column(table, "stop", np.inf)
+    table.require(start >= 0, "start is before time 0.")
+    table.require(stop > start, "stop should come after start.")
+    return table
 
 
 def read_points(
@@ -45,8 +56,10 @@ def read_points(
     pde = inputs.settings.pde
     applying = ["t"] * pde.is_transient + ["component"] * (pde.components > 1)
     labels = ["experiment", "name", "quantity", "group", "reference"]
-    table = read_table(source, [*axes(inputs.mesh), *applying, *numbers], labels, required)
-    return _placed(table, inputs)
+    sites = inputs.sites["name"] if inputs.sites else ()
+    return _read(
+        source, inputs, [*applying, *numbers], labels, required, sparse=["value"], sites=sites
+    )
 
 
 def column(table: Table, name: str, default: float | str) -> np.ndarray:
@@ -66,6 +79,26 @@ def is_among(labels: np.ndarray, *words: str) -> Mask:
     """Which labels are one of some lower-case words, in any letter case."""
     codes, spellings = pd.factorize(labels)
     return np.array([label.lower() in words for label in spellings], dtype=bool)[codes]
+
+
+def _read(
+    source: Any,
+    inputs: "Inputs",
+    numbers: Sequence[str],
+    labels: Sequence[str],
+    required: Sequence[str],
+    **options: Any,
+) -> Table:
+    mesh, settings = inputs.mesh, inputs.settings
+    expected = [
+        *axes(mesh),
+        *["name"] * bool(inputs.sites),
+        *["t"] * (settings.pde.storage is not None),
+    ]
+    options |= {"expected": expected, "chosen": settings.data.columns or {}}
+    table = read_table(source, [*axes(mesh), *numbers], labels, required, **options)
+    refuse_missing_axis(table, mesh, axes(mesh))
+    return _placed(in_common_units(table, inputs), inputs)
 
 
 def _placed(table: Table, inputs: "Inputs") -> Table:
@@ -88,6 +121,7 @@ def _placed(table: Table, inputs: "Inputs") -> Table:
         if (stray := needs_point & is_bare & (name != "") & (site < 0)).any():
             hint = suggest(name[stray][0], sites["name"][:30])
             table.require(~stray, f"data.sites has no such name. {hint}")
+    refuse_degrees(table, mesh, axes(mesh), points[needs_point])
     for axis, missing in zip(axes(mesh), np.isnan(points).T & needs_point, strict=True):
         if missing.all() and axis not in table:
             raise table.lacks([axis for axis in axes(mesh) if axis not in table])

@@ -3,7 +3,7 @@
 import csv
 import re
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dolfinx_besov.core.errors import InputError
@@ -13,7 +13,8 @@ from dolfinx_besov.core.limits import (
     MAX_TABLE_ROWS,
     require_at_most,
 )
-from dolfinx_besov.io.headers import Header, find_header, match_columns
+from dolfinx_besov.io.columns import Columns
+from dolfinx_besov.io.headers import Header, find_header
 from dolfinx_besov.io.numerals import NUMBER
 
 _LINES_SEARCHED = 500
@@ -39,16 +40,13 @@ def require_table_size(rows: int, columns: int, source: str) -> None:
     require_at_most(MAX_TABLE_ENTRIES, rows * columns, "entries", source)
 
 
-def split_text(
-    text: str,
-    numbers: Collection[str],
-    labels: Collection[str],
-    required: Collection[str],
-    source: str,
-) -> Sheet:
+def header_of(text: str, wanted: Columns, source: str) -> Header:
+    return find_header(text[:_CHARACTERS_SEARCHED].split("\n")[:_LINES_SEARCHED], wanted, source)
+
+
+def split_text(text: str, wanted: Columns, source: str) -> Sheet:
     """The header and the rows below it. Only rows with nothing in them are left out."""
-    top = text[:_CHARACTERS_SEARCHED].split("\n")[:_LINES_SEARCHED]
-    header = find_header(top, [*numbers, *labels], required, source)
+    header = header_of(text, wanted, source)
     width = len(header.titles)
     require_table_size(text.count("\n") - header.end, width, source)
     require_at_most(
@@ -56,7 +54,8 @@ def split_text(
     )
 
     # A row may stop short of columns of text, unless only spaces show which cell is which.
-    last_number = max(match_columns(header.titles, numbers, source), default=0)
+    names = wanted.match(header.titles, source)
+    last_number = max((k for k, name in names.items() if name in wanted.numbers), default=0)
     shortest = width if header.separator == " " else last_number + 1
     cells: list[str] = []
     lines = array("q")

@@ -1,9 +1,10 @@
-"""Numbers as spreadsheets spell them, with the decimal mark decided once per file."""
+"""Numbers and dates as spreadsheets spell them, with the decimal mark decided once per file."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array
@@ -11,6 +12,10 @@ from dolfinx_besov.core.maps import Array
 NUMBER = re.compile(r"\s*[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?\s*")
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _THOUSANDS = re.compile(r"\s*[-+−]?\d{1,3}([.,'’\s]\d{3})+([.,]\d*)?\s*")
+
+_DATE = re.compile(r"\s*\d{4}[-/]\d\d?[-/]\d")
+_LOCAL_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d|\d+:\d\d")
+_ZONE = re.compile(r":[\d.,]+\s*(Z|[-+][\d:]+)$")
 
 type Cells = Sequence[str]
 type Place = Callable[[int], str]
@@ -65,7 +70,29 @@ def parse_numbers(cells: Cells, mark: str, name: str, where: Place) -> Array:
     advice = "Every row below the header must be a row of data, with units only in the header."
     if _THOUSANDS.fullmatch(cell):
         advice = "Save the table without thousands marks."
+    elif _LOCAL_DATE.match(cell):
+        advice = "Write a time as a number, or with its date as in 2024-01-31 14:05:00."
     raise InputError(f"{where(row)}: {name} is {cell[:60]!r}, which is not a number. {advice}")
+
+
+def holds_dates(cells: Cells) -> bool:
+    return bool(_DATE.match(next(filter(str.strip, cells), "")))
+
+
+def parse_dates(cells: Cells, name: str, where: Place) -> pd.DatetimeIndex:
+    """A column's ISO dates and times, with NaT for its empty cells. Zoned ones are put in UTC."""
+    text = pd.Series(cells, dtype=str).str.strip().str.replace(",", ".")
+    dates = pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
+    filled = (text != "").to_numpy()
+    zoned = np.array([bool(_ZONE.search(cell)) for cell in text])
+    faults = {
+        "is not a date such as 2024-01-31 14:05:00": dates.isna() | ~text.str.match(_DATE.pattern),
+        "has no time zone, while other rows have one": ~zoned & zoned.any(),
+    }
+    for fault, rows in faults.items():
+        for row in np.flatnonzero(filled & rows)[:1]:
+            raise InputError(f"{where(row)}: {name} is {cells[row][:60]!r}, which {fault}.")
+    return dates if zoned.any() else dates.tz_localize(None)
 
 
 def with_decimal_points(cells: Cells, mark: str) -> Cells:

@@ -39,8 +39,12 @@ def residual_table(
     by its predictive sd, which has the posterior's, the offset's and the noise's parts.
     """
     data, forward = inversion.observations, inversion.forward
-    held_out = ~data.is_fitted & ~data.at_well
-    states, cores = ~data.is_core & ~data.at_well, data.is_core
+    scorable = ~data.at_well & ~np.isnan(data.value)
+    held_out, states, cores = (
+        ~data.is_fitted & scorable,
+        ~data.is_core & scorable,
+        data.is_core & scorable,
+    )
     fitted, residual, variance = np.full((3, data.value.size), np.nan)
     noise_sd = data.sigma * np.where(cores, 1, noise)
 

@@ -13,7 +13,6 @@ from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.settings.values import KINDS
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.stored_mesh import mesh_dataset, stored_mesh
-from dolfinx_besov.io.tables import Table
 
 
 def table_dataset(frame: pd.DataFrame) -> xr.Dataset:
@@ -44,7 +43,7 @@ def input_groups(inputs: Inputs) -> dict[str, xr.Dataset]:
     groups = {"mesh": mesh_dataset(inputs.mesh)}
     for name, table in {"sites": inputs.sites, "wells": inputs.wells}.items():
         if table:
-            groups[name] = table_dataset(_recognised(table))
+            groups[name] = table_dataset(table.given)
     if script := inputs.script:
         attributes = {"file": script.path.name, "function": script.function, "text": script.text}
         groups["script"] = xr.Dataset(attrs=attributes)
@@ -62,10 +61,6 @@ def stored_inputs(tree: xr.DataTree, folder: Path, equation: Callable[..., Any] 
     settings = validate_settings(tables | {"mesh": mesh, "parallel": {}})
     frames = [stored_frame(tree, n) if n in tree.children else None for n in ("sites", "wells")]
     return with_tables(Inputs(settings, mesh, script=script), *frames)
-
-
-def _recognised(table: Table) -> pd.DataFrame:
-    return table.frame[[name for name in table.frame if name in table]]
 
 
 def _missing_equation(*_: Any) -> None:

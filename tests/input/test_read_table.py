@@ -71,7 +71,7 @@ def test_each_form_gives_the_clean_result(read, form):
         ("", "It is empty"),
         ("1,2\n3,4\n", "no header line"),
         ("x,value\n", "no rows"),
-        ("x,head\n1,2\n", "no column 'value'.*'head'"),
+        ("x,depth\n1,2\n", "no column 'value'.*'depth'"),
         ("x,value,x\n1,2,3\n", "columns 1 .* and 3 .* both give x"),
         ("1,2\nx,value\n3,4\n", "line 1: this looks like data"),
         ("x,a,value\n1,b,2\nx,a,value\n3,b,4\n", "line 3: x is 'x'"),
@@ -99,7 +99,8 @@ def test_refusals(read, content, message):
 
 
 def test_files_that_cannot_be_tables(tmp_path):
-    with pytest.raises(InputError, match="Save the sheet as CSV"):
+    (tmp_path / "obs.xlsx").write_text(CLEAN)
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
         read_readings(tmp_path / "obs.xlsx")
     with pytest.raises(InputError, match="No such file"):
         read_readings(tmp_path / "obs.csv")

@@ -1,6 +1,7 @@
 """Bad input gives one message that names the cause, and the exit status 2."""
 
 import shlex
+import subprocess
 
 import pytest
 from usage_helpers import command, launch
@@ -11,7 +12,7 @@ FILES = {
     "wells.csv": "x,y,rate\n0.75,0.25,1\n",
     "good.csv": "x,y,value\n0.5,0.5,0.1\n0.2,0.3,0.05\n",
     "outside.csv": "name,x,y,value\nA,0.5,0.5,0.1\nB7,1.5,0.5,0.1\n",
-    "nan.csv": "x,y,value\n0.5,0.5,0.1\n0.2,0.3,NaN\n",
+    "nan.csv": "x,y,value\n0.5,0.5,0.1\n0.2,NaN,0.1\n",
     "broken.toml": "[mesh]\nfile =\xa0'a.msh'\n",
     "model.py": "def build(u, v, f):\n    return f * u * v\n",
 }
@@ -62,6 +63,16 @@ MISTAKES = {
     f"{SIMULATE} --output ./wells.csv": "destroy",
     f"{SIMULATE} --output o.csv --truth o.csv": "destroy",
     f"{SIMULATE} --output o.csv --truth good.csv": "destroy",
+    f"{SIMULATE} --output good.csv": "--overwrite",
+    f"{SIMULATE} --output model.py": "--overwrite",
+    "predict . --at good.csv --output p.toml": "--overwrite",
+    "predict . --at good.csv --output wells.csv": "--overwrite",
+    "predict . --at good.csv --output good.csv": "an input",
+    f"{RUN} data.columns.valeu=Head": "'value'",
+    f"{RUN} data.columns.value=Head": "'Head'",
+    f"{RUN} data.units.time=m": "unit of time",
+    f"{RUN} data.time_origin=noon": "date",
+    f"{RUN} data.correlation_time=-1": "0 or more",
     "predict . --at good.csv --output o.csv": "no finished run",
     "report nowhere": "no finished run",
     "init darcey new": "'darcy'",
@@ -100,3 +111,27 @@ def test_a_job_ends_with_one_message(ranks, line):
     assert job.returncode == 2
     assert job.stderr.count("Error: ") == 1
     assert "Traceback" not in job.stderr
+
+
+def test_only_a_table_of_the_same_kind_is_replaced_unasked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("out")
+    (folder / "posterior.nc").touch()
+    for name, text in {
+        "again.csv": "x,y,value\n",
+        "residuals.csv": "x,y,value\n",
+        "a.txt": "a",
+    }.items():
+        (folder / name).write_text(text)
+        line = [*shlex.split(SIMULATE), "--output", folder / name]
+        if name != "again.csv":
+            command(*line, status=2)
+            assert (folder / name).read_text() == text
+            line.append("--overwrite")
+        command(*line)
+        assert (folder / name).read_text().count("\n") == 6
+
+
+def test_a_closed_pipe_is_no_error():
+    line = "set -o pipefail; dolfinx-besov check p.toml | true"
+    job = subprocess.run(["bash", "-c", line], capture_output=True, text=True, check=False)
+    assert (job.returncode, job.stderr) == (0, "")

@@ -7,13 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.text import read_text
+from dolfinx_besov.io.workbooks import file_and_sheet
 
-_FILE_KEYS = (("mesh", "file"), ("pde", "wells"), ("data", "file"), ("data", "sites"))
+_FILE_KEYS = (
+    ("mesh", "file"),
+    ("pde", "wells"),
+    ("data", "file"),
+    ("data", "sites"),
+    ("data", "baseline"),
+)
 # Pydantic names the branch of a union among the keys.
 _BRANCH = re.compile(r".*\[.*|[A-Z]\w+Settings")
 _PLAIN_WORDS = {
@@ -23,6 +30,7 @@ _PLAIN_WORDS = {
     "list_type": "it should be a list in brackets",
     "tuple_type": "it should be two corners, such as [[0, 0], [1, 1]]",
     "int_type": "it should be a whole number, with no quotes or decimal point",
+    "bool_type": "it should be true or false, with no quotes",
     "float_type": "it should be a number, with no quotes",
     "path_type": "it should be a file's name",
 }
@@ -56,6 +64,13 @@ def validate_settings(tables: Mapping[str, Any], origin: str = "") -> Settings:
     subject = key if isinstance(error["input"], dict) else f"{key} = {error['input']!r:.80}"
     ending = "" if reason.endswith((".", "?")) else "."
     raise InputError(f"{origin}{subject}{': ' * bool(subject)}{reason}{ending}")
+
+
+def named_files(value: Any) -> list[Path]:
+    """Every file that settings, or any part of them, name."""
+    if isinstance(value, BaseModel | dict):
+        return [path for part in dict(value).values() for path in named_files(part)]
+    return [file_and_sheet(value)[0]] if isinstance(value, Path) else []
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

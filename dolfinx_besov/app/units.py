@@ -1,0 +1,118 @@
+"""The units that tables state, made to agree, and their dates, counted from time 0."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dolfinx_besov.app.settings.data import UnitSettings
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.io.tables import Table
+from dolfinx_besov.io.units import compound, conversion, powers
+
+if TYPE_CHECKING:
+    from dolfinx_besov.app.inputs import Inputs
+
+_MEASURED = ("x", "y", "z", "t", "start", "stop", "value", "rate")
+
+
+def in_common_units(table: Table, inputs: "Inputs") -> Table:
+    """The table in `data.units`. Where those are not given, all stated units must agree."""
+    if given := inputs.settings.data.units:
+        for name in _measured(table, inputs):
+            exponents = powers(table.units[name])
+            if (
+                exponents
+                and (given.length or not exponents[0])
+                and (given.time or not exponents[1])
+            ):
+                target = compound(given.length or "", given.time or "", exponents)
+                table = table.converted({name: target})
+    _require_agreement(table, inputs)
+    if "sigma" in table.units and "value" in table.units:
+        if "quantity" in table and table.units["sigma"] != table.units["value"]:
+            table.require(
+                np.isin(pd.Series(table["quantity"]).str.lower(), ["", "state"]),
+                "value and sigma have different units, which cannot both be this quantity's.",
+            )
+        table = table.converted({"sigma": table.units["value"]})
+    return _counted(table, inputs) if table.dates else table
+
+
+def time_unit(inputs: "Inputs", table: Table) -> str:
+    """The unit of time that is given, or else the first that is stated, or else seconds."""
+    stated = _stated(table, inputs)
+    # A rate's title may be the only one that speaks of time.
+    parts = [*stated, *(unit.rpartition("/")[2].strip() for unit in stated)]
+    given = inputs.settings.data.units or UnitSettings()
+    return given.time or next((unit for unit in parts if powers(unit) == (0, 1)), "s")
+
+
+def _measured(table: Table, inputs: "Inputs") -> list[str]:
+    # Regression relates its values to no length or time.
+    names = _MEASURED[:3] if inputs.settings.pde.kind == "direct" else _MEASURED
+    return [name for name in names if name in table.units]
+
+
+def _stated(table: Table, inputs: "Inputs") -> dict[str, str]:
+    """Each unit that the tables state, and where it first appears."""
+    stated: dict[str, str] = {}
+    for each in filter(None, [inputs.sites, inputs.wells, table]):
+        for name in _measured(each, inputs):
+            stated.setdefault(each.units[name], f"{name} in {each.source}")
+    return stated
+
+
+def _require_agreement(table: Table, inputs: "Inputs") -> None:
+    stated, given = _stated(table, inputs), inputs.settings.data.units or UnitSettings()
+    if len(stated) + bool(inputs.settings.data.units) < 2:
+        return
+    length = given.length or next((unit for unit in stated if powers(unit) == (1, 0)), "")
+    time = time_unit(inputs, table)
+    for unit in stated:
+        exponents = powers(unit)
+        if exponents and (length or not exponents[0]):
+            agrees = conversion(unit, compound(length, time, exponents)) == 1
+        else:
+            agrees = conversion(unit.rpartition("/")[2].strip(), time) in (1, None)
+        if not agrees:
+            places = ", ".join(f"{unit} for {place}" for unit, place in stated.items())
+            raise InputError(
+                f"The tables' units disagree: {places}. To have them converted, give the units of "
+                "the mesh and the problem file, as in "
+                f'data.units = {{ length = "{length or "m"}", time = "{time}" }}.'
+            )
+
+
+def _counted(table: Table, inputs: "Inputs") -> Table:
+    """The table with its dates as times since the origin. The dates are echoed beside them."""
+    unit, origins = time_unit(inputs, table), _origins(table, inputs)
+    for name, dates in table.dates.items():
+        if (dates.tz is None) != (origins.tz is None):
+            raise InputError(
+                f"{table.source}: only one of {name} and the time origin has a time zone. Give "
+                "one to every date, or to none."
+            )
+        seconds = ((dates - origins) / pd.Timedelta(seconds=1)).to_numpy()
+        table = table.with_columns({name: seconds / (conversion(unit, "s") or 1)})
+        echo = table.frame.assign(**{f"{name}_date": dates.astype(str).fillna("")})
+        table = replace(table, frame=echo, units=table.units | {name: unit})
+    return table
+
+
+def _origins(table: Table, inputs: "Inputs") -> pd.DatetimeIndex:
+    """Each row's time 0: `data.time_origin`, or else the first start of its experiment's wells."""
+    if origin := inputs.settings.data.time_origin:
+        return pd.DatetimeIndex([origin]).repeat(len(table))
+    wells = table if "rate" in table else inputs.wells
+    if wells is None or "start" not in wells.dates or wells.dates["start"].isna().any():
+        raise InputError(
+            f"{table.source} has dates, but nothing says when time 0 is. Give data.time_origin, or "
+            "a date as the start of every well."
+        )
+    starts = pd.Series(wells.dates["start"])
+    own, asked = (t["experiment"] if "experiment" in t else [""] * len(t) for t in (wells, table))
+    # A well of no experiment runs in all of them, so all must share its clock.
+    firsts = starts.groupby(own).min() if all(own) else starts[:0]
+    return pd.DatetimeIndex(firsts.reindex(asked).fillna(starts.min()))
