@@ -69,17 +69,20 @@ def model_seconds(n: int, shape: str) -> list[float]:
     from dolfinx_besov.geometry.box import box_mesh
     from dolfinx_besov.geometry.locate import locate
     from dolfinx_besov.models.domain import Domain
-    from dolfinx_besov.models.equations import darcy
+    from dolfinx_besov.models.equations import EQUATIONS
     from dolfinx_besov.models.field import FieldSpace
-    from dolfinx_besov.models.physics import Boundary, Experiment
+    from dolfinx_besov.models.parameters import Parameters
+    from dolfinx_besov.models.physics import Boundary, Experiment, Physics
     from dolfinx_besov.models.steady import SteadyModel
+    from dolfinx_besov.models.system import System
     from dolfinx_besov.observations.functionals import point_probes
 
     random = np.random.default_rng(0)
     square = box_mesh([0, 0], [1, 1], [n, n], shape)
     field = FieldSpace(Domain(square, MPI.COMM_SELF), "DG0")
     walls = {"all": Boundary(value=lambda x: np.zeros(len(x)))}
-    model = SteadyModel(field, darcy, [Experiment(lambda x: np.ones(len(x)), walls)])
+    physics = Physics(EQUATIONS["darcy"], [Experiment(lambda x: np.ones(len(x)), walls)])
+    model = SteadyModel(System(Parameters({"coefficient": field}), physics))
     readings = model.observe(point_probes(shape, 1, locate(square, random.random((1000, 2)))))
     f = random.lognormal(size=field.size)
     directions, weights = random.random((field.size, BLOCK)), random.random((1000, BLOCK))

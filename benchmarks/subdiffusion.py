@@ -18,9 +18,12 @@ from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.models.domain import Domain
+from dolfinx_besov.models.equations import EQUATIONS
 from dolfinx_besov.models.field import FieldSpace
-from dolfinx_besov.models.physics import Boundary, Experiment
+from dolfinx_besov.models.parameters import Parameters
+from dolfinx_besov.models.physics import Boundary, Experiment, Physics
 from dolfinx_besov.models.subdiffusion import SubdiffusionModel
+from dolfinx_besov.models.system import System
 from dolfinx_besov.observations.functionals import point_probes
 
 CELLS, ORDER, ERROR = 256, 0.5, 1e-5
@@ -97,9 +100,9 @@ class Series:
         line = box_mesh([0], [1], [CELLS], "interval")
         field = FieldSpace(Domain(line, MPI.COMM_SELF), "DG0")
         quiet = Experiment(lambda x: 0 * x[:, 0], {"all": Boundary(value=lambda x: 0 * x[:, 0])})
-        model = SubdiffusionModel(
-            field, [quiet], ORDER, lambda x: np.sin(np.pi * x[:, 0]), tolerance=tolerance
-        )
+        physics = Physics(EQUATIONS["subdiffusion"], [quiet], storage=lambda x: np.ones(len(x)))
+        system = System(Parameters({"coefficient": field}), physics)
+        model = SubdiffusionModel(system, ORDER, lambda x: np.sin(np.pi * x[:, 0]), tolerance)
         probes = point_probes("interval", 1, locate(line, NODES[:, None]), time=1.0)
         self._readings = model.observe(probes)
         self._cells = np.argsort(field.points[:, 0])

@@ -9,7 +9,6 @@ from dolfinx_besov.app.inversion import Inversion, problem_sizes
 from dolfinx_besov.app.memory import bytes_per_rank
 from dolfinx_besov.app.tables import coordinates
 from dolfinx_besov.app.theorems import theorem_lines
-from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.measures import map_to_physical
 from dolfinx_besov.geometry.refine import refine
 
@@ -75,10 +74,9 @@ def mesh_error(inversion: Inversion) -> np.ndarray:
     rows = data.is_fitted & ~data.is_core
     fine = Forward(replace(inversion.inputs, mesh=refine(mesh)), inversion.team)
     sites = data.sites[rows]
-    found = locate(fine.inputs.mesh, map_to_physical(mesh, sites.locations))
-    fine_sites = replace(sites, cells=found.cells, reference=found.reference)
+    fine_sites = sites.on(fine.mesh)
     values = [
-        forward.state(forward.probes(at))(np.zeros(forward.space.size))
+        forward.readings(at)(np.zeros(forward.size))
         for forward, at in ((coarse, sites), (fine, fine_sites))
     ]
     # Richardson's estimate: halving the cells divides the error by 2^(degree + 1).
@@ -91,7 +89,7 @@ def mesh_error(inversion: Inversion) -> np.ndarray:
 
 def _mesh_error_line(inversion: Inversion) -> str:
     data, dimension = inversion.observations, inversion.inputs.mesh.dimension
-    if inversion.forward.model is None or not inversion.likelihood.scaled:
+    if inversion.forward.is_regression or not inversion.likelihood.scaled:
         return "Mesh error: no equation is solved for these readings."
     if 2**dimension * inversion.forward.state_size > _MOST_FINE_UNKNOWNS[dimension]:
         return (

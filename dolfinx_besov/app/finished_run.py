@@ -76,7 +76,7 @@ class Result:
         inputs, posterior = self._inputs, stored_posterior(self.tree)
         with one_thread_per_rank(), shared_errors(self._team.world):
             if wells is not None:
-                if inputs.settings.pde.kind == "direct":
+                if inputs.settings.pde.is_regression:
                     raise InputError("Direct regression has no wells.")
                 inputs = replace(inputs, wells=read_wells(wells, inputs))
             table = read_points(at, inputs)

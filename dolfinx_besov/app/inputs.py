@@ -1,8 +1,8 @@
 """Everything that the settings refer to, read into memory."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.app.settings.values import KINDS
 from dolfinx_besov.app.tables import read_sites, read_wells
 from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.limits import MAX_CELLS
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.consistency import require_consistent
@@ -23,6 +24,7 @@ from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.io.text import read_text
+from dolfinx_besov.models.physics import Formula
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Inputs:
     wells: Table | None = None
     script: Script | None = None
     sites: Table | None = None
+    known: dict[str, Formula] = field(default_factory=dict)
+
+    def expression(self, text: str | float, variables: Collection[str] = ()) -> Expression:
+        """An EXPR in the mesh's coordinates and the known maps."""
+        return Expression(text, self.known, variables, self.mesh.frame)
 
     def fingerprint(self, observations: Table) -> str:
         """A digest of whatever decides the answer. File names and the ranks' layout do not."""
@@ -66,7 +73,13 @@ class Inputs:
             if key not in ("sites", "baseline", "columns")
             and (key, value) not in (("outliers", True), ("correlation_time", "learn"))
         }
+        if not plain["unknowns"]:
+            del plain["unknowns"]
+        if plain["field"]["varies"] is True:
+            del plain["field"]["varies"]
         plain["pde"] |= {"wells": None}
+        if quantities := self.settings.pde.quantities:
+            plain["pde"]["quantities"] = describe(quantities)
         if self.script:
             plain["pde"]["kind"] = [self.script.function, self.script.text]
         else:

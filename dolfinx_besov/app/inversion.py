@@ -57,7 +57,7 @@ class Inversion:
         self.settings = forward.inputs.settings
         fitted = observations.value[observations.is_fitted]
         # In direct regression θ has the data's units.
-        amplitude = None if forward.model else float(np.std(fitted) or 1)
+        amplitude = float(np.std(fitted) or 1) if forward.is_regression else None
         self.plan = PriorPlan(self.inputs, fitted.size, amplitude)
         self.residuals, self.likelihood = build_residuals(forward, observations)
 

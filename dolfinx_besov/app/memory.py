@@ -44,7 +44,7 @@ def max_rank(coefficients: int, residuals: int) -> int:
 def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
     pde, dimension = settings.pde, sizes.dimension
     unknowns = sizes.vertices * pde.degree**dimension * pde.components
-    if pde.kind == "direct":
+    if pde.is_regression:
         solver = 0.0
     elif unknowns > MOST_DIRECT_UNKNOWNS[dimension]:
         solver = 5000.0 * unknowns

@@ -34,7 +34,7 @@ class PriorPlan:
 
     def __init__(self, inputs: Inputs, readings: int, amplitude: float | None = None) -> None:
         settings, dimension = inputs.settings, inputs.mesh.dimension
-        given, kind = settings.prior, settings.pde.kind
+        given, theorem = settings.prior, settings.pde.equation.theorem
         self.p, self.literal = given.p, given.scale == "theory"
         self.region = build_region(given, inputs.mesh)
         self.constant_sd = 0.0 if self.literal else settings.field.background_spread
@@ -50,11 +50,11 @@ class PriorPlan:
             finest = min(finest, _level_with(_MOST_FUNCTIONS, dimension))
             # Many more functions than readings are needed only if the readings are precise.
             level = min(level, finest, _level_with(max(4 * readings, 2**10), dimension))
-        elif kind in theory.SMOOTHING:
+        elif theorem:
             if given.alpha is None:
-                self.alpha = theory.default_alpha(str(kind), self.p, dimension)
+                self.alpha = theory.default_alpha(theorem, self.p, dimension)
             self.wavelets = (given.wavelet or theory.regular_wavelet(self.alpha),)
-            rates = theory.Rates(str(kind), self.p, self.alpha, dimension)
+            rates = theory.Rates(theorem, self.p, self.alpha, dimension)
             level = level if self.p <= 2 else rates.truncation(readings)
         else:
             raise InputError('scale = "theory" needs a built-in equation, whose rate is known.')

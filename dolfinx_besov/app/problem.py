@@ -14,7 +14,6 @@ from mpi4py import MPI
 from dolfinx_besov.app.check import findings
 from dolfinx_besov.app.field import background, link, summary_points
 from dolfinx_besov.app.finished_run import Result, TableSource
-from dolfinx_besov.app.forward import Forward
 from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.inversion import Inversion, build_inversion
 from dolfinx_besov.app.jobs.progress import choose_display
@@ -144,7 +143,7 @@ class Problem:
             field = true_field(theta, inputs, len(table), seed)
         for _ in range(refine):
             inputs = replace(inputs, mesh=refine_mesh(inputs.mesh))
-        return simulate_readings(Forward(inputs, self.team), field, table, noise, seed)
+        return simulate_readings(inputs, self.team, field, table, noise, seed)
 
     def true_field(self, theta: Any, readings: int = 1000, seed: int | None = None) -> pd.DataFrame:
         """The θ that `simulate` uses for so many readings, at the places of `Result.fields`."""
@@ -184,7 +183,7 @@ class Problem:
         draws: Array = np.array(
             [self.true_field("prior", len(observations), seed)["theta"] for seed in range(3)]
         )
-        if self.settings.pde.kind != "direct":
+        if not self.settings.pde.is_regression:
             draws = background(field, summary_points(field, self.mesh)) * link(field)(draws)
         sensors = coordinates(observations, self.mesh)
         write_preview(

@@ -8,17 +8,18 @@ from scipy.spatial import KDTree
 
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.labels import refuse_near_labels, refuse_unread_wells
-from dolfinx_besov.app.sites import Sites, find_sites, reads_coefficient, require_complete
-from dolfinx_besov.app.tables import axes, column, is_among, read_points
+from dolfinx_besov.app.sites import find_sites, require_complete
+from dolfinx_besov.app.tables import axes, column, read_points
 from dolfinx_besov.app.units import time_unit
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.maps import Array, Indices, Mask
-from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical
+from dolfinx_besov.geometry.measures import cell_volumes
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.io.columns import is_titled
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.models.physics import Experiment
 from dolfinx_besov.observations.screening import copies, no_data_codes
+from dolfinx_besov.observations.sites import Sites
 
 # A reading is at a well if it is within this share of the cell's width, which allows rounding.
 _AT_WELL = 0.02
@@ -75,9 +76,10 @@ def read_observations(inputs: Inputs, experiments: dict[str, Experiment]) -> Obs
         copies(_places(table, inputs).assign(use=use), skips.value), "that repeat an earlier row"
     )
 
-    sites, is_core = find_sites(table, inputs, list(experiments)), reads_coefficient(table)
-    require_complete(table, sites, exempt=is_core)
-    at_well = ~is_core & _at_own_well(sites, inputs.mesh, list(experiments.values()))
+    sites = find_sites(table, inputs, list(experiments))
+    is_core = ~sites.is_state
+    require_complete(table, sites)
+    at_well = sites.is_point & _at_own_well(sites, inputs.mesh, list(experiments.values()))
     if table.is_wide:
         skips.skip(at_well, "at a pumping well of their own experiment")
     numbers = set(np.unique(sites.experiment))
@@ -112,9 +114,9 @@ def read_observations(inputs: Inputs, experiments: dict[str, Experiment]) -> Obs
         is_core | at_well | ~skips.kept | (given == has_sigma),
         "sigma should be given for all readings of the state, or for none.",
     )
-    is_coefficient = is_among(column(table, "quantity", ""), "coefficient")
     table.require(
-        ~(is_coefficient & (skips.value <= 0)), "a coefficient reading should be positive."
+        ~(sites.is_logarithmic & (skips.value <= 0)),
+        "a reading of the coefficient, or of another positive unknown, should be positive.",
     )
     label = pd.factorize(column(table, "experiment", ""))[0]
     sigma = np.where(given, sigma, 1.0)
@@ -232,8 +234,8 @@ def _at_own_well(sites: Sites, mesh: Mesh, experiments: list[Experiment]) -> Mas
         wells, rows = experiment.wells, np.flatnonzero(sites.experiment == number)
         if mesh.dimension == 1 or wells is None or not (wells.rates.any() and rows.size):
             continue
-        tree = KDTree(map_to_physical(mesh, wells.locations)[wells.rates != 0])
-        distances, _ = tree.query(map_to_physical(mesh, sites[rows].locations))
+        tree = KDTree(wells.places.points[(wells.rates != 0) & (wells.places.group == "")])
+        distances, _ = tree.query(sites.points[rows])
         widths = cell_volumes(mesh)[sites.cells[rows]] ** (1 / mesh.dimension)
         result[rows] = distances <= _AT_WELL * widths
     return result

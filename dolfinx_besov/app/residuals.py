@@ -60,7 +60,7 @@ def build_residuals(forward: Forward, observations: Observations) -> tuple[Map, 
 
     if cores.size:
         misfit = Misfit(1 / sigma[cores], np.log(value[cores]) / sigma[cores], None)
-        maps.append(Chain(forward.log_coefficient(sites[cores]), misfit))
+        maps.append(Chain(forward.readings(sites[cores]), misfit))
         constant = likelihood.constant + cores.size * np.log(2 * np.pi) / 2
         likelihood = replace(likelihood, fixed=cores.size, constant=constant)
     if likelihood.freedom + likelihood.fixed == 0:

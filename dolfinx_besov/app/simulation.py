@@ -10,21 +10,21 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from dolfinx_besov.app.experiments import build_experiments
-from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.prior_plan import PriorPlan
-from dolfinx_besov.app.sites import find_sites, reads_coefficient, require_complete
+from dolfinx_besov.app.sites import find_sites, require_complete
 from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.limits import MAX_TABLE_ROWS, require_at_most
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.core.ranks import shared_errors
+from dolfinx_besov.core.ranks import Team, shared_errors
 from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical, random_reference
 from dolfinx_besov.geometry.mesh import Locations
 from dolfinx_besov.io.tables import Table, read_table
+from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.wavelets.projection import Projection
 
 type Field = Callable[[Array], Array]
@@ -43,7 +43,7 @@ def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
         tree = KDTree(coordinates(table, inputs.mesh))
         return lambda points: table["theta"][tree.query(points)[1]]
     if theta != "prior":
-        return Expression(theta)
+        return inputs.expression(theta)
     plan = PriorPlan(inputs, readings)
     require_memory(inputs.settings, Sizes.of_mesh(inputs.mesh, 0, plan.size_bound), 1)
     basis = plan.basis()
@@ -69,22 +69,23 @@ def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:
 
 
 def simulate_readings(
-    forward: Forward, theta: Field, table: Table, noise: float, seed: int
+    inputs: Inputs, team: Team, theta: Field, table: Table, noise: float, seed: int
 ) -> pd.DataFrame:
-    """The table with a `value` column. `noise` multiplies any `sigma` in it. Collective."""
-    with shared_errors(forward.team.world):
-        sites = find_sites(table, forward.inputs, list(forward.experiments))
-        cores = reads_coefficient(table)
-        require_complete(table, sites, exempt=cores)
-        values = theta(forward.space.points)
-    sd = np.where(
-        cores, column(table, "sigma", noise) * (noise > 0), noise * column(table, "sigma", 1)
-    )
+    """The table with a `value` column, for the other unknowns' backgrounds. Collective.
+
+    `noise` multiplies the `sigma` of the state's readings. Other rows' `sigma` is their own.
+    """
+    forward = build_forward(inputs, team)
+    with shared_errors(team.world):
+        sites = find_sites(table, inputs, list(forward.experiments))
+        require_complete(table, sites)
+        values = np.zeros(forward.size)
+        values[forward.parts[COEFFICIENT]] = theta(forward.spaces[COEFFICIENT].points)
+    own_sd = column(table, "sigma", noise) * (noise > 0)
+    sd = np.where(sites.is_state, noise * column(table, "sigma", 1), own_sd)
     readings = sd * keyed_random(seed, "noise").standard_normal(len(table))
-    if not cores.all():
-        readings[~cores] += forward.state(forward.probes(sites[~cores]))(values)
-    if cores.any():
-        readings[cores] = np.exp(readings[cores] + forward.log_coefficient(sites[cores])(values))
+    readings += forward.readings(sites)(values)
+    np.exp(readings, out=readings, where=sites.is_logarithmic)
     return table.frame.assign(value=readings)
 
 

@@ -9,13 +9,13 @@ from dolfinx_besov.priors import theory
 
 def theorem_lines(inversion: Inversion, alpha: float | None, wavelet: str | None) -> list[str]:
     settings, mesh, plan = inversion.settings, inversion.inputs.mesh, inversion.plan
-    kind, field = str(settings.pde.kind), settings.field
-    cut_off = kind == "direct" or (
+    theorem, field = settings.pde.equation.theorem, settings.field
+    cut_off = settings.pde.is_regression or (
         plan.region.taper is not None
         and not np.any(plan.region.cutoff(mesh.points[np.unique(boundary_facets(mesh))]) > 1e-12)
     )
     setup = theory.Setup(
-        kind=kind,
+        theorem=theorem,
         dimension=mesh.dimension,
         p=plan.p,
         alpha=alpha,
@@ -25,19 +25,21 @@ def theorem_lines(inversion: Inversion, alpha: float | None, wavelet: str | None
         rescaled=plan.literal,
         paper_estimator=settings.inference.method == "meanfield"
         and (settings.prior.shifts or 1) == 1,
-        bounded_link=bool(field.lower) if kind == "darcy" else field.link == "logistic",
-        classical=_is_classical(inversion),
+        bounded_link=bool(theorem and field.link == theorem.link and (field.lower or field.upper)),
+        classical=bool(theorem and _is_classical(inversion, theorem)),
         cut_off=cut_off,
     )
     return theory.coverage(setup)
 
 
-def _is_classical(inversion: Inversion) -> bool:
+def _is_classical(inversion: Inversion, theorem: theory.Theorem) -> bool:
     settings, mesh = inversion.settings, inversion.inputs.mesh
     experiment, *others = inversion.forward.experiments.values()
     if others or experiment.wells or inversion.likelihood.fixed or settings.data.offsets != "none":
         return False
-    if settings.pde.kind == "direct":
+    if settings.unknowns or settings.pde.storage is not None or settings.pde.anisotropy:
+        return False
+    if theorem.boundary_sign is None:
         return True
     conditions = experiment.boundaries
     if any(each.value is None or each.transfer for each in conditions.values()):
@@ -47,8 +49,8 @@ def _is_classical(inversion: Inversion) -> bool:
     values = [
         each.value(mesh.points[np.unique(facets[name])])
         for name, each in conditions.items()
-        if each.value
+        if callable(each.value)
     ]
     covered = np.isin(outline, np.concatenate(list(facets.values()))).all()
     signs = {float(sign) for part in values for sign in np.unique(np.sign(part))}
-    return bool(covered) and signs == {0.0 if settings.pde.kind == "darcy" else 1.0}
+    return bool(covered) and signs == {theorem.boundary_sign}

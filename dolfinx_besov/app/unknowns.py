@@ -2,15 +2,50 @@
 
 from functools import partial
 
-from dolfinx_besov.app.field import background, link
+import numpy as np
+
+from dolfinx_besov.app.field import link
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.expressions import Expression
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.priors.links import Exp, Identity
 from dolfinx_besov.priors.unknown import COEFFICIENT, Unknown
 
 
 def build_unknowns(inputs: Inputs) -> dict[str, Unknown]:
     """The unknowns by name, the coefficient first."""
     field = inputs.settings.field
-    coefficient = Unknown(
-        COEFFICIENT, link(field), partial(background, field), field.element, field.background_spread
-    )
-    return {COEFFICIENT: coefficient}
+    background = partial(_positive, inputs.expression(field.background), "field")
+    spread = field.background_spread
+    unknowns = [Unknown(COEFFICIENT, link(field), background, field.element, spread, field.varies)]
+    for name, given in inputs.settings.unknowns.items():
+        if name in inputs.known:
+            raise InputError(f"{name!r} is in both [known] and [unknowns].")
+        expression = inputs.expression(given.background)
+        is_positive = given.link == "exp"
+        own = partial(_positive, expression, f"unknowns.{name}") if is_positive else expression
+        element = field.element if given.varies is True else "DG0"
+        unknowns.append(
+            Unknown(
+                name,
+                Exp() if is_positive else Identity(),
+                own,
+                element,
+                given.spread or 1.0,
+                given.varies,
+            )
+        )
+    for each in unknowns:
+        if each.varies == "zones" and not inputs.mesh.cell_groups:
+            raise InputError(f'The {each.name} has varies = "zones", but no cell is in a group.')
+    return {each.name: each for each in unknowns}
+
+
+def _positive(expression: Expression, table: str, points: Array) -> Array:
+    if not np.all((values := expression(points)) > 0):
+        advice = ' One of either sign needs link = "identity".' * (table != "field")
+        raise InputError(
+            f"{table}.background = {expression.text} should be positive everywhere.{advice}"
+        )
+    return values

@@ -1,9 +1,9 @@
-"""EXPR: arithmetic in x, y and z, evaluated on arrays of points and never passed to `eval`."""
+"""EXPR: arithmetic in x, y, z and other names, on arrays of points and without `eval`."""
 
 import ast
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from itertools import pairwise
 
@@ -56,48 +56,107 @@ _OPERATORS: dict[type, Callable] = {
 _STRUCTURES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Load)
 # Respelled before parsing, since Python would bind ^ too loosely, and & and | too tightly.
 _SPELLINGS = {r"\^": "**", "&&?": " and ", r"\|\|?": " or ", "−": "-", "π": "pi", r"\s+": " "}
+FREE = "free"
+"""In a list with an entry for each component, it stands for none."""
+RESERVED = frozenset([*_COORDINATES, *_CONSTANTS, *_FUNCTIONS, "t", FREE])
+"""The names that users cannot give to anything of their own."""
+# A slope is the imaginary part after a step this small, relatively, along the imaginary axis.
+_STEP = 1e-30
+# Where NumPy has no complex version, or not the one that continues the real function.
+_CONTINUATIONS: dict[Callable, Callable] = {
+    np.abs: lambda a: a * np.sign(a.real),
+    np.hypot: lambda a, b: np.sqrt(a**2 + b**2),
+    np.mod: lambda a, b: a - b * np.floor(a.real / b.real),
+    np.cbrt: lambda a: np.cbrt(a.real) * (1 + 1j * a.imag / (3 * a.real)),
+    np.arctan2: lambda a, b: (
+        np.arctan2(a.real, b.real)
+        + 1j * (b.real * a.imag - a.real * b.imag) / (a.real**2 + b.real**2)
+    ),
+    np.where: lambda test, a, b: np.where(test.real, a, b),
+}
+_STEPWISE = (np.sign, np.floor, np.ceil, np.floor_divide, np.logical_not)
 
 
 class Expression:
-    """A number, or a formula in the coordinates. A true comparison counts as 1, a false one as 0.
+    """A number, or a formula. A true comparison counts as 1, a false one as 0.
+
+    Args:
+        text: The formula.
+        known: Functions of points that it may name.
+        variables: Names whose values come later, such as unknowns. `None` allows any.
+        frame: The names of the points' columns.
 
     Attributes:
         text: The formula as it was given.
-        is_constant: Whether it names no coordinate.
+        variables: Those that it names.
+        varies_in_space: Whether it names a coordinate or a known function.
+        is_constant: Whether it names nothing.
 
     Raises:
         InputError: If the text is not such a formula.
     """
 
-    def __init__(self, text: str | float) -> None:
-        self.text = str(text)
+    def __init__(
+        self,
+        text: str | float,
+        known: Mapping[str, Callable[[Array], Array]] | None = None,
+        variables: Collection[str] | None = (),
+        frame: str = "xyz",
+    ) -> None:
+        self.text, self._frame, known = str(text), frame, known or {}
         require_at_most(MAX_EXPRESSION_LENGTH, len(self.text), "characters", self._subject)
         self._tree = self._parse()
-        self._coordinates = self._check(self._tree, depth=1)
-        self.is_constant = not self._coordinates
-        if self.is_constant and not np.isfinite(_Evaluator({}).eval(self.text, self._tree)):
+        names = self._check(self._tree, depth=1)
+        self._coordinates = names & set(_COORDINATES)
+        self._known = {name: known[name] for name in sorted(names) if name in known}
+        self.variables = frozenset(names - self._coordinates - set(known))
+        if variables is not None and (stray := self.variables - set(variables)):
+            choices = [*_COORDINATES, *_CONSTANTS, *known, *variables]
+            spellings = {choice.lower(): choice for choice in choices}
+            hint = suggest(spellings.get(min(stray).lower(), min(stray)), choices)
+            raise self._error(f"has the unknown name {min(stray)!r}. {hint}")
+        self.varies_in_space = names != self.variables
+        self.is_constant = not names
+        if self.is_constant and not np.isfinite(self.evaluate({})):
             raise self._error("is not a finite number.")
 
     def __repr__(self) -> str:
         return f"Expression({self.text!r})"
 
     def __call__(self, points: Array) -> Array:
-        """The values at points, (n, dimension).
+        """The values at points, (n, dimension), if it has no variables.
 
         Raises:
             InputError: If the points lack a coordinate, or a value is not finite.
         """
-        coordinates = dict(zip(_COORDINATES, np.transpose(points), strict=False))
-        if missing := self._coordinates - coordinates.keys():
-            raise self._error(f"uses {min(missing)}, but the mesh is {len(coordinates)}-D.")
-        evaluator = _Evaluator(coordinates)
-        values = np.full(len(points), evaluator.eval(self.text, self._tree))
-        # An evaluator refers to itself, so it would hold the points until the next collection.
-        evaluator.names.clear()
+        values = np.full(len(points), self.evaluate(self.names_at(points)))
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            place = ", ".join(f"{name} = {axis[bad[0]]:.10g}" for name, axis in coordinates.items())
+            point = zip(self._frame, points[bad[0]], strict=False)
+            place = ", ".join(f"{name} = {value:.10g}" for name, value in point)
             raise self._error(f"is {values[bad[0]]} at {place}.")
         return values
+
+    def names_at(self, points: Array) -> dict[str, Array]:
+        """The values of the coordinates and the known functions that it names."""
+        coordinates = dict(zip(self._frame, np.transpose(points), strict=False))
+        if missing := self._coordinates - coordinates.keys():
+            shape = f"{len(coordinates)}-D, in {' and '.join(coordinates)}"
+            raise self._error(f"uses {min(missing)}, but the mesh is {shape}.")
+        named = {name: coordinates[name] for name in self._coordinates}
+        return named | {name: function(points) for name, function in self._known.items()}
+
+    def evaluate(self, names: Mapping[str, Array]) -> Array:
+        """Its values, finite or not, given those of all its names."""
+        evaluator = _Evaluator(names)
+        values = evaluator.eval(self.text, self._tree)
+        # An evaluator refers to itself, so it would hold the arrays until the next collection.
+        evaluator.names.clear()
+        return values
+
+    def slope(self, names: Mapping[str, Array], variable: str) -> Array:
+        """Its derivative by a variable, exact to rounding."""
+        step = _STEP * np.where(names[variable] == 0, 1, np.abs(names[variable]))
+        return self.evaluate({**names, variable: names[variable] + 1j * step}).imag / step
 
     @property
     def _subject(self) -> str:
@@ -123,18 +182,15 @@ class Expression:
             ) from None
 
     def _check(self, node: ast.AST, depth: int) -> set[str]:
-        """Refuse anything but arithmetic, and return the coordinates that it names."""
+        """Refuse anything but arithmetic, and return its names other than constants."""
         if depth > MAX_EXPRESSION_DEPTH:
             raise self._error(f"is more than {MAX_EXPRESSION_DEPTH} operations deep.")
         children = list(ast.iter_child_nodes(node))
         match node:
-            case ast.Name(name) if name in _COORDINATES:
-                return {name}
             case ast.Name(name) if name in _FUNCTIONS:
                 raise self._error(f"needs brackets after {name}, as in {name}(x).")
             case ast.Name(name) if name not in _CONSTANTS:
-                choices = suggest(name.lower(), [*_COORDINATES, *_CONSTANTS])
-                raise self._error(f"has the unknown name {name!r}. {choices}")
+                return {name}
             case ast.Call(ast.Name(name), arguments, []):
                 self._check_call(name, len(arguments))
                 children = list(arguments)
@@ -161,25 +217,45 @@ class Expression:
             )
 
 
+def _continued(function: Callable) -> Callable:
+    """The function, also just off the real axis."""
+
+    def continued(*arguments: Array) -> Array:
+        if all(argument.dtype == float for argument in arguments):
+            return function(*arguments)
+        if function in _STEPWISE:
+            return function(*(argument.real for argument in arguments))
+        return _CONTINUATIONS.get(function, function)(*arguments)
+
+    return continued
+
+
+_CONTINUED = (
+    {kind: _continued(function) for kind, function in _OPERATORS.items()},
+    {name: _continued(function) for name, (function, _) in _FUNCTIONS.items()},
+)
+
+
 class _Evaluator(SimpleEval):
     """simpleeval, with logic that acts on each point."""
 
-    def __init__(self, coordinates: dict[str, Array]) -> None:
-        functions = {name: function for name, (function, _) in _FUNCTIONS.items()}
-        super().__init__(_OPERATORS, functions, _CONSTANTS | coordinates)
+    def __init__(self, names: Mapping[str, Array]) -> None:
+        super().__init__(*_CONTINUED, {**_CONSTANTS, **names})
 
     def _eval(self, node: ast.AST) -> Array:
         # With floats throughout, 9**9**9 overflows at once and truth values add up.
         with np.errstate(all="ignore"):
-            return np.asarray(super()._eval(node), dtype=float)
+            value = super()._eval(node)
+            return np.asarray(value, dtype=complex if np.iscomplexobj(value) else float)
 
     def _eval_boolop(self, node: ast.BoolOp) -> Array:
-        return reduce(_OPERATORS[type(node.op)], map(self._eval, node.values))
+        values = (self._eval(value).real for value in node.values)
+        return reduce(_OPERATORS[type(node.op)], values)
 
     def _eval_compare(self, node: ast.Compare) -> Array:
-        sides = pairwise(map(self._eval, [node.left, *node.comparators]))
+        sides = pairwise(self._eval(side).real for side in [node.left, *node.comparators])
         links = (_OPERATORS[type(test)](*pair) for test, pair in zip(node.ops, sides, strict=True))
         return reduce(np.logical_and, links)
 
     def _eval_ifexp(self, node: ast.IfExp) -> Array:
-        return np.where(self._eval(node.test), self._eval(node.body), self._eval(node.orelse))
+        return np.where(self._eval(node.test).real, self._eval(node.body), self._eval(node.orelse))

@@ -1,6 +1,7 @@
 """Factorisations that belong to whoever holds them, drawn from a pool of solvers."""
 
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +11,11 @@ from mpi4py import MPI
 from dolfinx_besov.core.agreement import everywhere, require_finite
 from dolfinx_besov.core.cholesky import BlockCholesky, Elimination
 from dolfinx_besov.core.errors import BesovError, SolverError
-from dolfinx_besov.core.maps import Array, Indices
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.core.sparse_kernels import nonzero_columns
-from dolfinx_besov.models.conditions import Conditions
-from dolfinx_besov.models.operators import Operator
+from dolfinx_besov.models.constraints import Constraints
+from dolfinx_besov.models.model import Counts
+from dolfinx_besov.models.operators import Pattern
 from dolfinx_besov.models.solvers import PetscSolver, SolverSettings, nested_dissection
 from dolfinx_besov.models.space import Space
 
@@ -28,21 +30,12 @@ def suits_block_cholesky(space: Space) -> bool:
     return space.comm.size == 1 and space.size <= MOST_UNKNOWNS[space.domain.arrays.dimension]
 
 
-@dataclass
-class Counts:
-    """The work of one solve group. `solves` counts right-hand sides."""
-
-    factorizations: int = 0
-    solves: int = 0
-
-
 @dataclass(frozen=True, eq=False)
 class Factorization:
     """The inverse of one Jacobian. Its solver goes back to the pool when it is dropped."""
 
     _solver: Solver
-    _space: Space
-    _fixed: Indices
+    _constraints: Constraints
     _counts: Counts
 
     def solve(self, loads: Array, transpose: bool = False) -> Array:
@@ -52,9 +45,8 @@ class Factorization:
             loads: This rank's share of the right-hand sides, a local block. It is overwritten.
             transpose: Whether to solve the adjoint system.
         """
-        space = self._space
-        loads = np.ascontiguousarray(space.collect(loads))
-        loads[self._fixed] = 0
+        space = self._constraints.space
+        loads = self._constraints.restrict(loads)
         needed = nonzero_columns(loads)
         if space.comm.size > 1:
             space.comm.Allreduce(MPI.IN_PLACE, needed, MPI.LOR)
@@ -67,11 +59,11 @@ class Factorization:
             if count:
                 solutions[:, needed] = self._solver.solve(loads[:, needed], transpose)
         require_finite(space.comm, solutions, "solution")
-        return space.spread(solutions)
+        return self._constraints.extend(solutions)
 
 
 class Factorizer:
-    """Factorises ∂F/∂u with the transfer terms added and the prescribed values eliminated.
+    """Factorises sums of matrices with given patterns, under constraints.
 
     A solver is used again once nothing holds its `Factorization`, which saves the symbolic phase
     and keeps memory flat. Weak references tell when, so no finaliser has to communicate.
@@ -82,35 +74,30 @@ class Factorizer:
 
     def __init__(
         self,
-        space: Space,
-        operator: Operator,
-        conditions: Conditions,
+        constraints: Constraints,
+        patterns: Sequence[Pattern],
         settings: SolverSettings,
         coercive: bool,
     ) -> None:
         self._coercive = coercive
         self.counts = Counts()
-        self._space = space
-        self._operator = operator
+        self._space = space = constraints.space
+        self._constraints = constraints
         self._settings = settings
-        self._fixed = np.flatnonzero(conditions.fixed[: space.size])
         self._pools: dict[bool, dict[Solver, weakref.ref[Factorization]]] = {True: {}, False: {}}
 
-        pattern, transfer = operator.pattern, conditions.transfer.tocoo()
-        free = np.where(conditions.fixed, -1, space.global_dofs).astype(np.int32)
-        # Every row gets a diagonal entry: one where the value is prescribed, and zero elsewhere.
-        diagonal = space.global_dofs[: space.size].astype(np.int32)
-        self._rows = np.concatenate([free[pattern.rows], free[transfer.row], diagonal])
-        self._columns = np.concatenate([free[pattern.columns], free[transfer.col], diagonal])
-        self._constant = np.concatenate([transfer.data, conditions.fixed[: space.size]])
+        target = constraints.targets.astype(np.int32)
+        # Every row gets a diagonal entry: one where it is eliminated, and zero elsewhere.
+        diagonal = space.owned(space.global_dofs).astype(np.int32)
+        self._rows = np.concatenate([*(target[each.rows] for each in patterns), diagonal])
+        self._columns = np.concatenate([*(target[each.columns] for each in patterns), diagonal])
+        self._diagonal = (space.owned(target) != diagonal).astype(float)
 
-    def factorize(self, state: Array, f: Array) -> Factorization:
-        """The factorised Jacobian at a local state and coefficient. Collective."""
-        comm = self._space.comm
-        jacobian = self._operator.jacobian(state, f)
-        require_finite(comm, jacobian, "matrix of the equation")
-        entries = np.concatenate([jacobian, self._constant])
-        if everywhere(comm, self._operator.is_symmetric(jacobian)):
+    def factorize(self, parts: Sequence[Array], is_symmetric: bool) -> Factorization:
+        """The inverse of the sum, from this rank's entries for each pattern. Collective."""
+        comm, entries = self._space.comm, np.concatenate([*parts, self._diagonal])
+        require_finite(comm, entries, "matrix of the equation")
+        if everywhere(comm, is_symmetric):
             try:
                 return self._lease(entries, definite=True)
             except SolverError as error:
@@ -132,7 +119,7 @@ class Factorizer:
             pool.pop(solver, None)
             solver.destroy()
             raise
-        factorization = Factorization(solver, self._space, self._fixed, self.counts)
+        factorization = Factorization(solver, self._constraints, self.counts)
         pool[solver] = weakref.ref(factorization)
         return factorization
 

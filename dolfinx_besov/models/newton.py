@@ -6,7 +6,8 @@ from dolfinx_besov.core.agreement import everywhere, largest
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.models.factorizations import Factorization
-from dolfinx_besov.models.model import Model
+from dolfinx_besov.models.parameters import Values
+from dolfinx_besov.models.system import System
 
 MOST_STEPS = 100
 DAMPINGS = 0.5 ** np.arange(30)
@@ -15,26 +16,26 @@ TOLERANCE = 1e-11
 ROUNDING = 1e-8
 
 
-def newton(model: Model, f: Array, experiment: int) -> tuple[Array, Factorization]:
+def newton(system: System, at: Values, experiment: int) -> tuple[Array, Factorization]:
     """One experiment's local state, as a block, with the Jacobian there. Collective.
 
-    It always starts from the boundary values, so the result does not depend on earlier calls.
+    It always starts from the same guess, so the result does not depend on earlier calls.
 
     Raises:
         SolverError: If it does not converge.
     """
-    comm, chosen = model.space.comm, np.array([experiment])
+    comm, chosen = system.space.comm, np.array([experiment])
 
     def correction(state: Array, jacobian: Factorization) -> tuple[Array, float]:
-        imbalance = model.imbalance(state, f, chosen)
+        imbalance = system.imbalance(state, at, chosen)
         if not everywhere(comm, np.isfinite(imbalance).all()):
             return imbalance, np.inf
         step = jacobian.solve(imbalance)
         return step, largest(comm, step)
 
-    state = model.conditions.values[:, chosen]
+    state = system.start(at, chosen)
     for _ in range(MOST_STEPS):
-        jacobian = model.factorizer.factorize(state[:, 0], f)
+        jacobian = system.factorize(state[:, 0], at)
         step, length = correction(state, jacobian)
         if length == np.inf:
             raise SolverError("The equation's residual is not finite where Newton's method starts.")

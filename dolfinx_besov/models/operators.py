@@ -4,7 +4,9 @@ Vectors are local, and results are this rank's share: nothing here communicates 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import ufl
@@ -13,6 +15,7 @@ from scipy import sparse
 
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.models.forms import compile_form
+from dolfinx_besov.models.parameters import Samples, Values
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.weak_form import WeakForm
 
@@ -48,15 +51,17 @@ def _is_rounding(matrix: sparse.csr_array, diagonal: Array) -> Mask:
 
 
 class Operator(ABC):
-    """A residual with its derivatives.
+    """A residual with its derivatives. Here f is all the numbers that it takes, end to end.
 
     Attributes:
         pattern: The sparsity of ∂F/∂u.
         is_linear: Whether ∂F/∂u is the same for every u.
+        is_homogeneous: Whether F is also zero at u = 0.
     """
 
     pattern: Pattern
     is_linear: bool
+    is_homogeneous: bool
 
     @abstractmethod
     def residuals(self, states: Array, f: Array) -> Array:
@@ -79,73 +84,108 @@ class Operator(ABC):
         return self.pattern.is_symmetric(entries)
 
 
+class Term:
+    """An operator as a function of the unknowns, which `samples` turns into what it takes."""
+
+    def __init__(self, operator: Operator, samples: Samples) -> None:
+        self.operator, self.samples = operator, samples
+
+    def residuals(self, states: Array, at: Values) -> Array:
+        return self.operator.residuals(states, self.samples.values(at))
+
+    def jacobian(self, state: Array, at: Values) -> Array:
+        """The entries of the derivative by the state."""
+        return self.operator.jacobian(state, self.samples.values(at))
+
+    def matrix(self, state: Array, at: Values) -> sparse.csr_array:
+        """The derivative by the state."""
+        return self.operator.pattern.matrix(self.jacobian(state, at))
+
+    def sensitivity(self, state: Array, at: Values) -> sparse.csr_array:
+        """The derivative by the unknowns."""
+        return self.samples.chain(self.operator.sensitivity(state, self.samples.values(at)), at)
+
+    def gradient(self, states: Array, at: Values, adjoints: Array) -> Array:
+        """The sum of sensitivityᵀ λ over paired columns u and λ."""
+        weights = self.operator.gradient(states, self.samples.values(at), adjoints)
+        return self.samples.pull_back(weights, at)
+
+
 class AssembledOperator(Operator):
-    """Any residual, assembled anew each time. Building it is collective."""
+    """Any form, assembled anew each time. Building it is collective."""
 
     def __init__(self, weak: WeakForm) -> None:
-        space, field = weak.space.dolfinx, weak.field.dolfinx
         self._weak = weak
-        self._adjoint = fem.Function(space)
-        tested = ufl.replace(weak.form, {weak.v: self._adjoint})
+        self._adjoint = fem.Function(weak.test_space.dolfinx)
         self._residual = compile_form(weak.form)
-        self._gradient = compile_form(ufl.derivative(tested, weak.f, ufl.TestFunction(field)))
-        self._jacobian = _MatrixAssembler(
-            weak.derivative(weak.u, ufl.TrialFunction(space)), slice(weak.space.local_size)
-        )
-        self._sensitivity = _sensitivity_assembler(weak)
-        if weak.is_bilinear:
+        self._jacobian = _MatrixAssembler(weak, weak.u, weak.space)
+        self._sensitivities = [_MatrixAssembler(weak, *each) for each in weak.inputs]
+        tested = ufl.replace(weak.form, {weak.v: self._adjoint})
+        self._gradients = [
+            compile_form(ufl.derivative(tested, function, ufl.TestFunction(space.dolfinx)))
+            for function, space in weak.inputs
+        ]
+        if weak.is_bilinear and weak.test_space is weak.space:
             self._drop_vanishing_entries()
         self.pattern = self._jacobian.pattern
-        self.is_linear = weak.is_linear
+        self.is_linear, self.is_homogeneous = weak.is_linear, weak.is_homogeneous
 
     def residuals(self, states: Array, f: Array) -> Array:
-        result = np.zeros(states.shape[::-1])
+        result = np.zeros((states.shape[1], self.pattern.shape[0]))
         for residual, state in zip(result, states.T, strict=True):
-            self._move_to(state, f)
+            self._weak.move_to(state, f)
             fem.assemble_vector(residual, self._residual)
         return result.T
 
     def jacobian(self, state: Array, f: Array) -> Array:
-        self._move_to(state, f)
+        self._weak.move_to(state, f)
         return self._jacobian.entries()
 
     def sensitivity(self, state: Array, f: Array) -> sparse.csr_array:
-        self._move_to(state, f)
-        return self._sensitivity.pattern.matrix(self._sensitivity.entries())
+        self._weak.move_to(state, f)
+        parts = [each.pattern.matrix(each.entries()) for each in self._sensitivities]
+        if len(parts) == 1:
+            return parts[0]
+        return sparse.hstack([sparse.csr_array((self.pattern.shape[0], 0)), *parts], format="csr")
 
     def gradient(self, states: Array, f: Array, adjoints: Array) -> Array:
         result = np.zeros(len(f))
         for state, adjoint in zip(states.T, adjoints.T, strict=True):
-            self._move_to(state, f)
-            self._adjoint.x.array[:] = adjoint
-            fem.assemble_vector(result, self._gradient)
+            self._weak.move_to(state, f)
+            self._adjoint.x.array[:] = adjoint[: len(self._adjoint.x.array)]
+            for part, form in zip(self._weak.parts, self._gradients, strict=True):
+                fem.assemble_vector(result[part], form)
         return result
 
     def _drop_vanishing_entries(self) -> None:
         """Forget the entries of A₀ + Σₖ fₖ Aₖ that are zero for every f, and only cause fill."""
         state, pattern = self._weak.u.x.array, self._jacobian.pattern
-        generic = np.random.default_rng(0).uniform(1, 2, self._weak.field.local_size)
+        generic = np.random.default_rng(0).uniform(1, 2, self._weak.samples.size)
         vanishing = np.ones(len(pattern.columns), dtype=bool)
         for f in 0 * generic, HUGE * generic:  # A₀ alone, then the Aₖ alone.
             matrix = pattern.matrix(self.jacobian(state, f))
             vanishing &= _is_rounding(matrix, matrix.diagonal())
         self._jacobian.keep(~vanishing)
 
-    def _move_to(self, state: Array, f: Array) -> None:
-        self._weak.u.x.array[:] = state
-        self._weak.f.x.array[:] = f
-
 
 class _MatrixAssembler:
-    """Assembles a bilinear form over this rank's cells into the entries of a fixed pattern."""
+    """Assembles a form's derivative over this rank's cells into the entries of a fixed pattern."""
 
-    def __init__(self, form: ufl.Form, columns: slice) -> None:
+    def __init__(self, weak: WeakForm, function: fem.Function, space: Space) -> None:
+        # DOLFINx assembles square blocks only, so a scalar side is padded with idle components.
+        tests, width = weak.test_space, max(space.block_size, weak.test_space.block_size)
+        form = weak.derivative(function, _padded(ufl.TrialFunction, space, width))
+        if tests.block_size < width:
+            form = ufl.replace(form, {weak.v: _padded(ufl.TestFunction, tests, width)})
         self._form = compile_form(form)
         self._matrix = fem.create_matrix(self._form)
         # DOLFINx stores blocks, and keeps room for columns that only other ranks fill. Numbering
         # its entries shows where those of the plain local matrix are.
         self._matrix.data[:] = np.arange(1, self._matrix.data.size + 1)
-        numbered = sparse.csr_array(self._matrix.to_scipy(ghosted=True).tocsr()[:, columns])
+        strides = [(each.element_size, width // each.block_size) for each in (tests, space)]
+        rows, columns = (slice(0, size * stride, stride) for size, stride in strides)
+        numbered = sparse.csr_array(self._matrix.to_scipy(ghosted=True).tocsr()[rows, columns])
+        numbered.resize(tests.local_size, space.local_size)
         self._places = numbered.data.astype(np.int32) - 1
         self.pattern = Pattern(numbered)
 
@@ -162,12 +202,7 @@ class _MatrixAssembler:
         self.pattern = Pattern(matrix)
 
 
-def _sensitivity_assembler(weak: WeakForm) -> _MatrixAssembler:
-    field, components = weak.field, weak.space.components
-    if components == 1:
-        direction = ufl.TrialFunction(field.dolfinx)
-    else:
-        # DOLFINx assembles square blocks only, so the field is padded with idle components.
-        direction = ufl.TrialFunction(Space(field.domain, field.degree, components).dolfinx)[0]
-    columns = slice(0, field.local_size * components, components)
-    return _MatrixAssembler(weak.derivative(weak.f, direction), columns)
+def _padded(argument: Callable[[Any], Any], space: Space, width: int) -> Any:
+    if space.block_size == width:
+        return argument(space.dolfinx)
+    return argument(Space(space.domain, space.degree, width, is_broken=space.is_broken).dolfinx)[0]

@@ -1,72 +1,136 @@
 """Finds out whether the conditions fix the solution, since a solver may not notice."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from dolfinx_besov.core.agreement import largest, total
 from dolfinx_besov.core.errors import InputError, SolverError
-from dolfinx_besov.core.maps import Array, Indices
-from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.models.model import Model
-from dolfinx_besov.models.quadrature import describe
+from dolfinx_besov.core.maps import Indices, Mask
+from dolfinx_besov.models.conditions import Conditions
+from dolfinx_besov.models.constraints import FreeLevels
+from dolfinx_besov.models.parameters import Values, describe
+from dolfinx_besov.models.quadrature import Region, shape_integrals
+
+if TYPE_CHECKING:
+    from dolfinx_besov.models.system import System
 
 # Relative to a matrix's entries, less than this is rounding error.
 NEGLIGIBLE = 1e-14
+# Relative to all sources and sinks, as tables and quadrature leave it.
+BALANCED = 1e-6
 REMEDY = "Give a value, or a value with a transfer, on some of its boundary."
-SINGULAR = (
-    "The equation is singular at the boundary values, with zero inside: its conditions may leave "
-    "something free, such as a rotation."
-)
 
 
-def check_well_posed(model: Model, f: Array) -> None:
-    """Raise `InputError` if the Jacobian at the boundary values is singular. Collective."""
-    state = model.conditions.values[:, 0]
-    operator = model.operator
-    matrix = operator.pattern.matrix(operator.jacobian(state, f)) + model.conditions.transfer
-    _check_constants(model, matrix)
+def free_levels(conditions: Conditions, matrices: list[sparse.csr_array]) -> FreeLevels | None:
+    """The constants, each of a component on a part of the mesh, that no term feels. Collective."""
+    space, fixed = conditions.space, conditions.fixed
+    count, part = _parts(conditions)
+
+    def anywhere(dofs: Mask) -> Mask:
+        return total(space.comm, np.bincount(part, dofs, minlength=count)) > 0
+
+    def felt(terms: list[sparse.sparray], constant: Mask) -> Mask:
+        change, scale = (
+            space.summed(np.column_stack([each @ constant for each in given]))
+            for given in (terms, map(abs, terms))
+        )
+        # Written so that a NaN counts as felt: the factorisation reports it better.
+        return anywhere(~(np.abs(change) <= NEGLIGIBLE * scale).all(axis=1) & ~fixed)
+
+    constants, means = [], []
+    for component, dofs in enumerate(space.component_dofs):
+        own = np.arange(space.local_size) >= space.element_size
+        own[dofs] = True
+        for number in np.flatnonzero(~(anywhere(own & fixed) | felt(matrices, own))):
+            constants.append(own & (part == number))
+            if felt([each.T for each in matrices], own)[number]:
+                raise InputError(_unfixed(conditions, constants[-1]) + f". {REMEDY}")
+            weights = constants[-1] * shape_integrals(space, component, Region.whole(space.domain))
+            means.append(weights / space.comm.allreduce(weights.sum()))
+    return FreeLevels(np.column_stack(constants) * 1.0, np.column_stack(means)) if means else None
+
+
+def check_well_posed(system: "System") -> None:
+    """Raise `InputError` unless each experiment has one steady state to look for. Collective."""
+    space, at = system.space, system.parameters.typical
+    if system.free:
+        _check_balance(system, system.free, at)
+        _check_balance(system, system.free, Values(1.1 * at.vector + (at.vector == 0)))
 
     # Other null vectors, such as a rotation, are what inverse iteration converges to.
-    space = model.space
+    singular = (
+        "The equation is singular: its conditions may leave something free, such as a rotation."
+    )
+    if not system.is_linear:
+        singular += " If it is so only where Newton's method starts, give another pde.start."
+    state = system.start(at, system.experiments[:1])[:, 0]
     try:
-        jacobian = model.factorizer.factorize(state, f)
+        jacobian = system.factorize(state, at)
     except SolverError as error:
-        raise InputError(f"{SINGULAR} {error}") from error
-    row_sizes = abs(matrix).sum(axis=1)[:, None]
+        raise InputError(f"{singular} {error}") from error
+    # In these units of the unknowns and the equations, the matrix has rows of size 1.
+    matrix, scale = abs(system.matrix(state, at)), np.ones(space.local_size)
+    for _ in range(10 if len(set(space.degrees)) > 1 else 0):
+        sizes = scale * space.summed(matrix @ scale)
+        scale /= np.sqrt(np.where(sizes, sizes, 1))
+    row_sizes = (matrix @ scale)[:, None]
     vector = space.spread(np.random.default_rng(0).uniform(-1, 1, (space.size, 1)))
     for _ in range(2):
-        vector = jacobian.solve(row_sizes * vector)
+        vector = jacobian.solve(row_sizes * vector) / scale[:, None]
         growth = largest(space.comm, vector)
         if growth * NEGLIGIBLE > 1:
-            raise InputError(SINGULAR)
+            raise InputError(singular)
         vector /= growth or 1
 
 
-def _check_constants(model: Model, matrix: sparse.csr_array) -> None:
-    """Look for a connected part of the mesh on which a constant can be added to the state."""
-    space, mesh = model.space, model.space.domain.arrays
-    count, part_of_vertex = _parts(mesh)
-    part_of_cell = part_of_vertex[mesh.cells[space.domain.cells, 0]]
-    for component in range(space.components):
-        constant = np.zeros(space.local_size)
-        constant[component :: space.components] = 1
-        # Written so that a NaN counts as resisting: the factorisation reports it better.
-        resists = ~(np.abs(matrix @ constant) <= NEGLIGIBLE * (abs(matrix) @ constant))
-        holds = (resists | model.conditions.fixed)[space.dofs(space.cell_nodes)].any(axis=(1, 2))
-        held = total(space.comm, np.bincount(part_of_cell, holds, minlength=count))
-        if held.all():
-            continue
-        what = f"component {component} of the state" if space.components > 1 else "the state"
-        vertex = mesh.points[np.argmax(held[part_of_vertex] == 0)]
-        where = f"the separate part of the mesh at {describe(vertex)}" if count > 1 else "the mesh"
+def _check_balance(system: "System", free: FreeLevels, at: Values) -> None:
+    comm, experiments = system.space.comm, system.experiments
+    states = system.start(at, experiments)
+    imbalance = system.imbalance(states, at, experiments)
+    sizes = np.abs(imbalance) + abs(system.matrix(states[:, 0], at)) @ np.abs(states)
+    excess, scale = (total(comm, free.constants.T @ each) for each in (imbalance, sizes))
+    for level, experiment in np.argwhere(np.abs(excess) > BALANCED * scale):
+        name = system.physics.experiments[experiment].name
+        cause = (
+            f"they add up to {excess[level, experiment]:.6g}"
+            if at is system.parameters.typical
+            else "their sum depends on an unknown"
+        )
         raise InputError(
-            f"No condition fixes the solution: any constant can be added to {what} on {where}. "
-            + REMEDY
+            f"{_unfixed(system.conditions, free.constants[:, level] != 0)}, so what flows in must "
+            f"flow out. The sources, rates and fluxes do not balance: {cause}"
+            f"{f' in the experiment {name!r}' * bool(name)}. Balance them. Or else: {REMEDY}"
         )
 
 
-def _parts(mesh: Mesh) -> tuple[int, Indices]:
-    first = np.repeat(mesh.cells[:, 0], mesh.cells.shape[1])
-    links = np.ones(len(first), dtype=bool), (first, mesh.cells.ravel())
-    return connected_components(sparse.coo_array(links, (len(mesh.points),) * 2), directed=False)
+def _unfixed(conditions: Conditions, constant: Mask) -> str:
+    """The start of a message about a free constant. Collective."""
+    space, mesh = conditions.space, conditions.space.domain.arrays
+    cells, components = np.nonzero([constant[d[:, 0]] for d in space.component_dofs])[::-1]
+    rows = space.domain.mesh.topology.original_cell_index[cells]
+    own = min(zip(rows, components, strict=True), default=(len(mesh.cells), 0))
+    row, component = min(space.comm.allgather(own))
+    what = f"component {component} of the state" if space.components > 1 else "the state"
+    where = "the mesh"
+    if _parts(conditions)[0] > 1:
+        where = f"the separate part of the mesh at {describe(mesh.points[mesh.cells[row].min()])}"
+    return f"No condition fixes the solution: any constant can be added to {what} on {where}"
+
+
+def _parts(conditions: Conditions) -> tuple[int, Indices]:
+    """The number of the mesh's connected parts, and that of each local degree of freedom."""
+    space, domain, mesh = conditions.space, conditions.space.domain, conditions.space.domain.arrays
+    sides = len(domain.sides)
+    groups = [mesh.cells[conditions.facets[name] // sides, 0] for name in conditions.levels]
+    rows = [mesh.cells, *(each[None] for each in groups)]
+    first = np.concatenate([np.repeat(each[:, 0], each.shape[1]) for each in rows])
+    links = np.ones(len(first), dtype=bool), (first, np.concatenate(rows, axis=None))
+    graph = sparse.coo_array(links, (len(mesh.points),) * 2)
+    count, of_vertex = connected_components(graph, directed=False)
+    part = np.empty(space.local_size, dtype=int)
+    part[space.cell_dofs] = of_vertex[mesh.cells[domain.mesh.topology.original_cell_index, :1]]
+    part[space.element_size :] = [of_vertex[each[0]] for each in groups]
+    return count, part

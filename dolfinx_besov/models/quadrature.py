@@ -1,113 +1,210 @@
 """Integrals of formulas against shape functions, over cells and over any facets.
 
-Formulas are Python functions, so they are evaluated at Gauss points and nothing is compiled. Those
-points lie inside the cells, where a source that jumps across a facet is unambiguous.
+Formulas are evaluated at Gauss points, so nothing is compiled. Those points lie inside the cells,
+where a source that jumps across a facet is unambiguous. An integral is linear in the values there,
+which makes its derivative by the unknowns exact.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import basix
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Indices
+from dolfinx_besov.models.domain import Domain
+from dolfinx_besov.models.operators import Term
+from dolfinx_besov.models.parameters import (
+    TIME,
+    Joined,
+    Parameters,
+    Sampled,
+    Samples,
+    product,
+    variables_of,
+)
 from dolfinx_besov.models.physics import Formula
 from dolfinx_besov.models.space import Space
+from dolfinx_besov.models.tensor import TensorOperator
 from dolfinx_besov.observations.functionals import lagrange, shape_values
 
 CELLS_PER_BATCH = 20_000
 
 
-def evaluate(formula: Formula, points: Array, components: int, name: str) -> Array:
-    """A formula's values, (points, components). A scalar formula serves every component."""
-    if len(points) == 0:
-        return np.empty((0, components))
-    with np.errstate(all="ignore"):
-        values = np.asarray(formula(points), dtype=float)
-    if values.ndim < 2:
-        values = values.reshape(-1, 1)
-    if values.shape[1] not in (1, components):
-        raise InputError(f"The {name} has {values.shape[1]} components, not {components}.")
-    values = np.broadcast_to(values, (len(points), components))
-    if not np.isfinite(values).all():
-        where = points[~np.isfinite(values).all(axis=1)][0]
-        raise InputError(f"The {name} is not finite at {describe(where)}.")
-    return values
+@dataclass(frozen=True, eq=False)
+class Region:
+    """This rank's share of some cells or facets.
+
+    Attributes:
+        dimension: Theirs.
+        cells: For each entity of that dimension in the reference cell, the local cells concerned.
+    """
+
+    dimension: int
+    cells: list[Indices]
+
+    @classmethod
+    def whole(cls, domain: Domain) -> Self:
+        return cls(domain.arrays.dimension, [np.arange(len(domain.cells))])
+
+    @classmethod
+    def of_facets(cls, domain: Domain, facets: Indices) -> Self:
+        return cls(domain.arrays.dimension - 1, domain.owned_sides(facets))
+
+    @classmethod
+    def of_group(cls, domain: Domain, group: str) -> Self:
+        if group in domain.groups or group not in domain.arrays.cell_groups:
+            return cls.of_facets(domain, domain.facets(group))
+        cells = domain.local_cell[domain.arrays.cell_groups[group]]
+        return cls(domain.arrays.dimension, [cells[cells >= 0]])
 
 
-def describe(point: Array) -> str:
-    """A point as messages show it."""
-    return f"({', '.join(f'{coordinate:.9g}' for coordinate in point)})"
+@dataclass(frozen=True)
+class Integrand:
+    """A product of formulas, with what messages call it."""
 
+    parameters: Parameters
+    factors: Sequence[Formula]
+    name: str
 
-def load_vector(space: Space, formula: Formula, name: str, facets: Indices | None = None) -> Array:
-    """The local vector ∫ formula · v, over this rank's cells or its share of `facets`."""
-    load = np.zeros(space.local_size)
-    for batch in _batches(space, formula, name, facets):
-        np.add.at(load, batch.dofs, batch.shapes.T @ batch.weighted)
-    return load
-
-
-def mass_matrix(
-    space: Space, formula: Formula, name: str, facets: Indices | None = None
-) -> sparse.csr_array:
-    """The local matrix ∫ formula u · v, over this rank's cells or its share of `facets`."""
-    matrix = sparse.csr_array((space.local_size, space.local_size))
-    for batch in _batches(space, formula, name, facets):
-        entries = np.einsum(
-            "cqk,qi,qj->cijk", batch.weighted, batch.shapes, batch.shapes, optimize=True
+    @property
+    def is_cellwise(self) -> bool:
+        """Whether it is constant in each cell."""
+        spaces, unknowns = self.parameters.spaces, variables_of(*self.factors) - {TIME}
+        return all(spaces[each].degree == 0 for each in unknowns) and all(
+            isinstance(each, Expression) and not each.varies_in_space
+            for each in self.factors
+            if variables_of(each)
         )
-        rows, columns = np.broadcast_arrays(batch.dofs[:, :, None], batch.dofs[:, None])
-        matrix += sparse.csr_array((entries.ravel(), (rows.ravel(), columns.ravel())), matrix.shape)
-    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """This rank's share of a local vector: `fixed`, plus `matrix` times the samples' values."""
+
+    fixed: Array | float = 0.0
+    matrix: sparse.csr_array | None = None
+    samples: Samples | None = None
+
+
+def load(space: Space, component: int, region: Region, integrand: Integrand) -> Load:
+    """∫ integrand · v."""
+    dofs, values, samples = _integrals(space, component, region, integrand, lambda shapes: shapes)
+    if samples is None:
+        return Load(np.bincount(dofs.ravel(), values.ravel(), space.local_size))
+    places = dofs.ravel(), np.repeat(np.arange(len(dofs)), dofs.shape[1])
+    matrix = sparse.csr_array((values.ravel(), places), (space.local_size, samples.size))
+    return Load(matrix=matrix, samples=samples)
+
+
+def mass(
+    space: Space, component: int, region: Region, integrand: Integrand, level: int | None = None
+) -> Term:
+    """∫ integrand · u v, or ∫ integrand · (u − U)(v − V) for the level U in a degree of freedom."""
+
+    def pairs(shapes: Array) -> Array:
+        if level is not None:
+            shapes = np.column_stack([shapes, np.full(len(shapes), -1)])
+        return (shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1)
+
+    dofs, values, samples = _integrals(space, component, region, integrand, pairs)
+    if level is not None:
+        dofs = np.column_stack([dofs, np.full(len(dofs), level)])
+    sample = np.arange(len(dofs)) if samples else np.zeros(len(dofs), dtype=int)
+    indices = np.broadcast_arrays(dofs[:, :, None], dofs[:, None], sample[:, None, None])
+    samples = samples or Joined()
+    entries = [each.ravel() for each in (*indices, values)]
+    return Term(TensorOperator(space.local_size, samples.size, entries), samples)
+
+
+def shape_integrals(space: Space, component: int, region: Region, evenly: bool = False) -> Array:
+    """This rank's share of ∫ v, or of the region's size dealt `evenly` to each entity's nodes."""
+    result = np.zeros(space.local_size)
+    for batch in _batches(space, component, region):
+        shapes = np.full_like(batch.shapes, 1 / batch.shapes.shape[1]) if evenly else batch.shapes
+        np.add.at(result, batch.dofs, batch.weights @ shapes)
+    return result
 
 
 @dataclass(frozen=True)
 class _Batch:
-    dofs: Indices  # (cells, nodes, components)
+    cells: Indices
+    dofs: Indices  # (cells, nodes)
+    reference: Array  # (points, dimension)
     shapes: Array  # (points, nodes)
-    weighted: Array  # The formula times the quadrature weight: (cells, points, components).
+    points: Array  # (cells, points, dimension)
+    weights: Array  # (cells, points)
 
 
-def _batches(space: Space, formula: Formula, name: str, facets: Indices | None) -> Iterator[_Batch]:
-    domain, mesh = space.domain, space.domain.arrays
-    if facets is None:
-        dimension, groups = mesh.dimension, [np.arange(len(domain.cells))]
-    else:
-        dimension, groups = mesh.dimension - 1, domain.owned_sides(facets)
-    for entity, group in enumerate(groups):
-        reference, weights, tangents = _rule(space, dimension, entity)
-        nodes = space.scalar_element.entity_closure_dofs[dimension][entity]
-        shapes = shape_values(mesh.shape, space.degree, reference)[:, nodes]
+def _integrals(
+    space: Space,
+    component: int,
+    region: Region,
+    integrand: Integrand,
+    table: Callable[[Array], Array],
+) -> tuple[Indices, Array, Samples | None]:
+    """Rows of degrees of freedom, rows of integrals of `table(shapes)`, and a factor for each."""
+    varying = [each for each in integrand.factors if variables_of(each)]
+    fixed = [each for each in integrand.factors if not variables_of(each)]
+    dimension, pieces = space.domain.arrays.dimension, []
+    for batch in _batches(space, component, region):
+        cells, dofs, columns = batch.cells, batch.dofs, table(batch.shapes)
+        points = batch.points.reshape(-1, dimension)
+        weights = batch.weights * product(fixed, points, integrand.name).reshape(
+            batch.weights.shape
+        )
+        if integrand.is_cellwise:
+            values, points, reference = weights @ columns, batch.points[:, 0], batch.reference[:1]
+        else:
+            values, reference = (weights[..., None] * columns), batch.reference
+            cells, dofs = (np.repeat(each, len(reference), axis=0) for each in (cells, dofs))
+        reference = np.tile(reference, (len(batch.cells), 1))
+        pieces.append((dofs, values.reshape(-1, columns.shape[1]), cells, reference, points.copy()))
+    dofs, values, *places = (np.concatenate(each) for each in zip(*pieces, strict=True))
+    if not varying:
+        return dofs, values, None
+    return dofs, values, Sampled(integrand.parameters, varying, integrand.name, *places)
+
+
+def _batches(space: Space, component: int, region: Region) -> Iterator[_Batch]:
+    """At least one, though it may be empty."""
+    domain, mesh, degree = space.domain, space.domain.arrays, space.degrees[component]
+    element = lagrange(mesh.shape, degree)
+    for entity, group in enumerate(region.cells):
+        reference, weights, tangents = _rule(element.cell_type, degree, region.dimension, entity)
+        nodes = element.entity_closure_dofs[region.dimension][entity] if degree else [0]
+        shapes = shape_values(mesh.shape, degree, reference)[:, nodes]
         geometry = lagrange(mesh.shape, mesh.degree).tabulate(1, reference)[..., 0]
         slopes = np.einsum("td,dqv->qtv", tangents, geometry[1:])
         if geometry.shape[2] == mesh.dimension + 1:
             slopes = slopes[:1]  # A straight simplex has the same Jacobian at every point.
-        for start in range(0, len(group), CELLS_PER_BATCH):
+        for start in range(0, max(len(group), 1), CELLS_PER_BATCH):
             cells = group[start : start + CELLS_PER_BATCH]
             corners = mesh.cell_nodes(domain.cells[cells])
             # Offsets from one corner keep their digits in UTM coordinates.
             origin, offsets = corners[:, :1], corners - corners[:, :1]
-            points = origin + geometry[0] @ offsets
-            values = evaluate(formula, points.reshape(-1, mesh.dimension), space.components, name)
-            measure = weights * _volume(slopes @ offsets[:, None])
             yield _Batch(
-                space.dofs(space.cell_nodes[cells][:, nodes]),
+                cells,
+                space.component_dofs[component][cells][:, nodes],
+                reference,
                 shapes,
-                values.reshape(*measure.shape, -1) * measure[..., None],
+                origin + geometry[0] @ offsets,
+                weights * _volume(slopes @ offsets[:, None]),
             )
 
 
-def _rule(space: Space, dimension: int, entity: int) -> tuple[Array, Array, Array]:
+def _rule(
+    cell: basix.CellType, degree: int, dimension: int, entity: int
+) -> tuple[Array, Array, Array]:
     """Gauss points and weights on the reference cell or a facet of it, with that one's axes."""
-    cell = space.scalar_element.cell_type
     corners = basix.geometry(cell)[basix.topology(cell)[dimension][entity]]
     kind = basix.cell.subentity_types(cell)[dimension][entity]
     if dimension == 0:
         return corners, np.ones(1), corners[:0]
-    points, weights = basix.make_quadrature(kind, 2 * space.degree + 2)
+    points, weights = basix.make_quadrature(kind, 2 * degree + 2)
     on_an_axis = basix.geometry(kind).sum(axis=1) == 1
     tangents = corners[on_an_axis] - corners[0]
     return corners[0] + points @ tangents, weights, tangents

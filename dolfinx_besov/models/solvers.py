@@ -108,7 +108,7 @@ class PetscSolver:
         self._chosen = list(settings.chosen)
         self._sizes = space.size, space.global_size
         self._matrix = PETSc.Mat().create(space.comm)
-        self._matrix.setSizes((self._sizes, self._sizes), space.components)
+        self._matrix.setSizes((self._sizes, self._sizes), space.block_size)
         self._matrix.setType("aij")
         self._matrix.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
         self._matrix.setOption(PETSc.Mat.Option.SYMMETRIC, definite)
@@ -194,8 +194,12 @@ class PetscSolver:
         return arrays[1]
 
     def _require_convergence(self) -> None:
-        if (reason := self._ksp.getConvergedReason()) < 0:
-            names = {code: name for name, code in vars(PETSc.KSP.ConvergedReason).items()}
+        reason, codes = self._ksp.getConvergedReason(), PETSc.KSP.ConvergedReason
+        # CG calls it convergence when the preconditioner of a singular matrix gives zero.
+        if reason == codes.CONVERGED_ATOL and self._ksp.getResidualNorm() > self._ksp.atol:
+            reason = codes.DIVERGED_BREAKDOWN
+        if reason < 0:
+            names = {code: name for name, code in vars(codes).items()}
             raise SolverError(
                 f"The linear solver did not converge: {names.get(reason, reason)} after "
                 f"{self._ksp.getIterationNumber()} iterations."

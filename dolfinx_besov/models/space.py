@@ -1,6 +1,10 @@
 """Lagrange spaces, and blocks of their vectors on a partitioned mesh."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
+from operator import add
+from typing import Any
 
 import basix.ufl
 import numpy as np
@@ -13,71 +17,94 @@ from dolfinx_besov.observations.functionals import lagrange, shape_values
 
 
 class Space:
-    """A Lagrange space, whose degrees of freedom are numbered node by node. Collective.
+    """A Lagrange space, with any number of further scalars, its *levels*. Collective.
 
     An *owned* vector holds this rank's degrees of freedom. A *local* one goes on with the ghosts,
-    which other ranks own. Matrices are kept as each rank assembles them, from local to local
-    vectors, so a product is `collect(matrix @ spread(block))`.
+    which other ranks own, and ends with the levels, which the last rank owns. Matrices are kept as
+    each rank assembles them, from local to local vectors, so a product is
+    `collect(matrix @ spread(block))`.
+
+    Args:
+        domain: The mesh.
+        degree: One for all components, or one for each.
+        components: How many there are.
+        levels: How many there are.
+        is_broken: Whether there is no continuity between cells.
 
     Attributes:
+        degree: The highest of the components' `degrees`.
         size: The length of an owned vector.
         local_size: The length of a local vector.
+        element_size: That length without the levels.
         global_size: The number of degrees of freedom on all ranks together.
-        cell_nodes: The local nodes of each owned cell.
+        cell_dofs: The local degrees of freedom of each cell, those of ghost cells last.
+        component_dofs: The columns of `cell_dofs` for each component.
     """
 
-    def __init__(self, domain: Domain, degree: int, components: int = 1) -> None:
-        self.domain = domain
-        self.comm = domain.comm
-        self.degree = degree
-        self.components = components
-        self.scalar_element = lagrange(domain.arrays.shape, degree)
-        self.dolfinx = self._build(discontinuous=degree == 0)
-        self.cell_nodes = self.dolfinx.dofmap.list[: len(domain.cells)]
-        nodes = self.dolfinx.dofmap.index_map
-        self.size = nodes.size_local * components
-        self.local_size = self.size + nodes.num_ghosts * components
-        self.global_size = nodes.size_global * components
-        self._start = nodes.local_range[0] * components
-        self._ghosts = self.dofs(nodes.ghosts).ravel()
+    def __init__(
+        self,
+        domain: Domain,
+        degree: int | Sequence[int],
+        components: int = 1,
+        levels: int = 0,
+        is_broken: bool = False,
+    ) -> None:
+        self.domain, self.comm, self.components = domain, domain.comm, components
+        self.degrees = [int(each) for each in np.broadcast_to(degree, components)]
+        self.degree = max(self.degrees)
+        self.is_broken = is_broken or self.degree == 0
+        # Neighbouring components of one degree form a vector, as `ufl.split` then gives them.
+        runs = [(each, len(list(run))) for each, run in groupby(self.degrees)]
+        elements = [self._element(*run) for run in runs]
+        element = basix.ufl.mixed_element(elements) if len(runs) > 1 else elements[0]
+        self.dolfinx = fem.functionspace(domain.mesh, element)
+        self.block_size = self.dolfinx.dofmap.index_map_bs
+        self.cell_dofs = self._unrolled(self.dolfinx.dofmap.list)
+        pieces = np.hsplit(self.cell_dofs, np.cumsum([each.dim for each in elements])[:-1])
+        self.component_dofs = [
+            piece[:, first::width]
+            for piece, (_, width) in zip(pieces, runs, strict=True)
+            for first in range(width)
+        ]
 
-        owners = np.repeat(nodes.owners, components)
-        wanted = [self._ghosts[owners == rank] for rank in range(self.comm.size)]
-        asked = self.comm.alltoall(wanted)
-        self._borrowed = self.size + np.argsort(owners, kind="stable")
-        self._borrowed_counts = np.array([len(dofs) for dofs in wanted])
-        self._lent = np.concatenate(asked) - self._start
-        self._lent_counts = np.array([len(dofs) for dofs in asked])
+        nodes, last = self.dolfinx.dofmap.index_map, self.comm.size - 1
+        first, stop = (self.block_size * end for end in nodes.local_range)
+        self.global_size = nodes.size_global * self.block_size + levels
+        self.global_dofs: Indices = np.concatenate(
+            [
+                np.arange(first, stop),
+                self._unrolled(nodes.ghosts[:, None]).ravel(),
+                np.arange(self.global_size - levels, self.global_size),
+            ]
+        )
+        self.local_size = len(self.global_dofs)
+        self.element_size = self.local_size - levels
+        owners = np.concatenate(
+            [
+                np.full(stop - first, self.comm.rank),
+                np.repeat(nodes.owners, self.block_size),
+                np.full(levels, last),
+            ]
+        )
+        places = [np.flatnonzero(owners == rank) for rank in range(self.comm.size)]
+        self._owned, places[self.comm.rank] = places[self.comm.rank], places[0][:0]
+        self.size = len(self._owned)
+        asked = self.comm.alltoall([self.global_dofs[each] for each in places])
+        self._borrowed, self._lent = np.concatenate(places), np.concatenate(asked) - first
+        self._borrowed_counts = np.array([len(each) for each in places])
+        self._lent_counts = np.array([len(each) for each in asked])
 
-    def dofs(self, nodes: Indices) -> Indices:
-        """The degrees of freedom at nodes, with a last axis for the components."""
-        return nodes[..., None] * self.components + np.arange(self.components)
-
-    @cached_property
-    def global_dofs(self) -> Indices:
-        """The global number of each local degree of freedom."""
-        return np.concatenate([self._start + np.arange(self.size), self._ghosts])
-
-    @cached_property
-    def node_points(self) -> Array:
-        """The coordinates of the local nodes.
-
-        DOLFINx's own are off by rounding, which would put √x out of its domain at x = 0.
-        """
-        mesh = self.domain.arrays
-        corners = mesh.cell_nodes(self.domain.mesh.topology.original_cell_index)
-        weights = shape_values(mesh.shape, mesh.degree, self.scalar_element.points).round(15)
-        points = np.empty((self.local_size // self.components, mesh.dimension))
-        points[self.dolfinx.dofmap.list] = weights @ corners
-        return points
+    def owned(self, local: np.ndarray) -> np.ndarray:
+        """The entries of local vectors that this rank owns."""
+        return local if self.comm.size == 1 else local[self._owned]
 
     def spread(self, owned: Array) -> Array:
         """Owned vectors as local ones, with the owners' values on the ghosts. Collective."""
         if self.comm.size == 1:
             return owned
         local = np.empty((self.local_size, *owned.shape[1:]))
-        local[: self.size] = owned
-        sent = local[self._lent]
+        local[self._owned] = owned
+        sent = np.asarray(owned[self._lent], dtype=float)
         local[self._borrowed] = self._exchange(sent, self._lent_counts, self._borrowed_counts)
         return local
 
@@ -85,47 +112,61 @@ class Space:
         """The transpose of `spread`: ghost entries are added to their owners'. Collective."""
         if self.comm.size == 1:
             return local
-        owned = local[: self.size].copy()
-        sent = local[self._borrowed]
+        owned, sent = local[self._owned], local[self._borrowed]
         np.add.at(owned, self._lent, self._exchange(sent, self._borrowed_counts, self._lent_counts))
         return owned
+
+    def summed(self, shares: np.ndarray) -> Array:
+        """The local vectors that the ranks' shares add up to. Collective."""
+        return self.spread(self.collect(np.asarray(shares, dtype=float)))
 
     def function(self, values: Array) -> fem.Function:
         """An owned vector as a DOLFINx function. Collective."""
         function = fem.Function(self.dolfinx)
-        function.x.array[:] = self.spread(values)
+        function.x.array[:] = self.spread(values)[: self.element_size]
         return function
 
     def cell_rows(self, cells: Indices, weights: Array, component: Indices) -> sparse.csr_array:
         """The matrix whose row i weighs one component's local degrees of freedom in a cell.
 
         Args:
-            cells: Rows of `Mesh.cells`. Those that another rank owns give empty rows.
-            weights: (rows, nodes per cell).
+            cells: Local cells. Negative ones give empty rows.
+            weights: On the nodes of the element of the highest degree, (rows, nodes per cell).
             component: Each row's component.
         """
-        local = self.domain.local_cell[cells]
-        mine = local >= 0
-        columns = self.cell_nodes[local[mine]] * self.components + component[mine, None]
-        starts = np.append(0, np.cumsum(mine)) * self.cell_nodes.shape[1]
-        return sparse.csr_array(
-            (weights[mine].ravel(), columns.ravel(), starts), shape=(len(cells), self.local_size)
-        )
+        shape, parts = self.domain.arrays.shape, []
+        for number, degree in enumerate(self.degrees):
+            mine = (cells >= 0) & (component == number)
+            own = weights[mine]
+            if degree < self.degree:
+                own = own @ shape_values(shape, degree, lagrange(shape, self.degree).points)
+            columns = self.component_dofs[number][cells[mine]].ravel()
+            starts = np.append(0, np.cumsum(mine)) * own.shape[1]
+            size = len(cells), self.local_size
+            parts.append(sparse.csr_array((own.ravel(), columns, starts), size))
+        return reduce(add, parts)
 
-    def broken(self) -> fem.FunctionSpace:
+    def broken(self) -> "Space":
         """The space with the same shape functions and no continuity between cells. Collective."""
-        return self.dolfinx if self.degree == 0 else self._build(discontinuous=True)
+        if self.is_broken:
+            return self
+        return Space(self.domain, self.degrees, self.components, is_broken=True)
 
-    def _build(self, discontinuous: bool) -> fem.FunctionSpace:
-        element = basix.ufl.element(
+    def _element(self, degree: int, width: int) -> Any:
+        shape = self.domain.arrays.shape
+        return basix.ufl.element(
             "Lagrange",
-            self.domain.arrays.shape,
-            self.degree,
-            self.scalar_element.lagrange_variant,
-            discontinuous=discontinuous,
-            shape=(self.components,) if self.components > 1 else None,
+            shape,
+            degree,
+            lagrange(shape, degree).lagrange_variant,
+            discontinuous=self.is_broken,
+            shape=(width,) if width > 1 else None,
         )
-        return fem.functionspace(self.domain.mesh, element)
+
+    def _unrolled(self, nodes: np.ndarray) -> np.ndarray:
+        """From rows of DOLFINx's blocks to rows of degrees of freedom."""
+        dofs = nodes[..., None] * self.block_size + np.arange(self.block_size, dtype=nodes.dtype)
+        return dofs.reshape(len(nodes), nodes.shape[1] * self.block_size)
 
     def _exchange(self, rows: Array, sent: Indices, received: Indices) -> Array:
         width = int(np.prod(rows.shape[1:]))

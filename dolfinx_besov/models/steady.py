@@ -1,111 +1,145 @@
-"""Steady equations F(u; f) = load, with their exact discrete tangent and adjoint."""
+"""Steady equations R(u) = 0, with their exact discrete tangent and adjoint."""
 
-from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
-from dolfinx import fem
 from scipy import sparse
 
 from dolfinx_besov.core.agreement import require_finite, total
+from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array, Indices, Linearization, Map
 from dolfinx_besov.core.sparse_kernels import multiply
+from dolfinx_besov.models.combinations import spanning_columns
+from dolfinx_besov.models.derived import Derived, derived_readings
 from dolfinx_besov.models.factorizations import Factorization
-from dolfinx_besov.models.model import Model
+from dolfinx_besov.models.forcing import Forcing, interpolant
 from dolfinx_besov.models.newton import newton
-from dolfinx_besov.models.posedness import check_well_posed
-from dolfinx_besov.models.sensors import sensor_matrix
+from dolfinx_besov.models.parameters import Values
+from dolfinx_besov.models.sensors import Sensors, linear_sensors
+from dolfinx_besov.models.steady_jacobian import Jacobian, Share, Solution
+from dolfinx_besov.models.system import System
 from dolfinx_besov.observations.functionals import Probes
+from dolfinx_besov.observations.sites import Sites
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """One experiment's local state, as a block of one column, and the Jacobian ∂F/∂u there."""
-
-    state: Array
-    jacobian: Factorization
-
-
-class SteadyModel(Model):
+class SteadyModel:
     """Any UFL residual: linear or not, symmetric or not, with a scalar or a vector state.
 
-    If it is linear, one factorisation serves every experiment, the adjoint and all products.
+    If it is linear, one factorisation serves every experiment, the adjoint and all products, and
+    experiments that are linear combinations of others are not solved.
     """
 
-    def observe(self, probes: Probes) -> Map:
-        return _Readings(self, probes)
+    is_regression = is_transient = False
 
-    def states(self, f: Array) -> list[fem.Function]:
-        """Each experiment's state for the coefficient's owned values. Collective."""
-        experiments = np.arange(self.conditions.loads.shape[1])
-        solutions = self.solve(self.local_coefficient(f), experiments)
-        return [self.space.function(each.state[: self.space.size, 0]) for each in solutions]
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self.degree, self.state_size = system.space.degree, system.space.global_size
+        self.counts, self.has_free_level = system.factorizer.counts, system.free is not None
 
-    def check_well_posed(self, f: Array) -> None:
-        """Raise `InputError` if the conditions do not fix the solution. Collective."""
-        check_well_posed(self, self.local_coefficient(f))
+    def observe(self, rows: Sites | Probes) -> Map:
+        return _Readings(self, rows)
+
+    def states(self, unknowns: Array, experiments: Indices) -> Array:
+        """Some experiments' local states, as a block, for the unknowns' owned values."""
+        return self.solve(self.system.parameters.at(unknowns), experiments)[0]
 
     @np.errstate(all="ignore")
-    def solve(self, f: Array, experiments: Indices) -> list[Solution]:
-        """The solutions of some experiments for a local coefficient. Collective."""
-        if not self.operator.is_linear or len(experiments) == 0:
-            return [Solution(*newton(self, f, experiment)) for experiment in experiments]
-        start = self.conditions.values[:, experiments]
-        jacobian = self.factorizer.factorize(start[:, 0], f)
-        states = start + jacobian.solve(self.imbalance(start, f, experiments))
-        return [Solution(state[:, None], jacobian) for state in states.T]
+    def solve(self, at: Values, experiments: Indices) -> tuple[Array, list[Factorization]]:
+        """Some experiments' local states, and the inverse of ∂R/∂u at each. Collective."""
+        system = self.system
+        if len(experiments) == 0:
+            return np.empty((system.space.local_size, 0)), []
+        if not system.is_linear:
+            states, inverses = zip(*(newton(system, at, each) for each in experiments), strict=True)
+            self._require_wet(np.hstack(states), at)
+            return np.hstack(states), list(inverses)
+        start = system.start(at, experiments)
+        inverse = system.factorize(start[:, 0], at)
+        start += inverse.solve(system.imbalance(start, at, experiments))
+        return start, [inverse] * len(experiments)
+
+    def spanning(self, experiments: Indices) -> tuple[Indices, Array]:
+        """Those of some experiments that must be solved, and their weights in each. Collective."""
+        system = self.system
+        if not system.is_linear or len(experiments) < 2:
+            return experiments, np.eye(len(experiments))
+        rows = [system.loads.signature, system.conditions.values.signature]
+        if not system.weak.is_homogeneous:
+            rows.append(np.ones((1, len(system.experiments))))
+        chosen, weights = spanning_columns(np.vstack(rows)[:, experiments], system.space.comm)
+        return experiments[chosen], weights
+
+    def _require_wet(self, states: Array, at: Values) -> None:
+        if self._floor is None:
+            return
+        space = self.system.space
+        floor = space.summed(self._floor(at, np.zeros(1, dtype=int)))
+        heights = (states - floor)[: space.element_size]
+        lowest, highest = np.array(space.comm.allgather([heights.min(), heights.max()])).T
+        if lowest.min() < -1e-9 * highest.max():
+            raise SolverError(
+                f"The aquifer runs dry: the head falls {-lowest.min():.3g} below "
+                f"pde.{self.system.physics.equation.floor}."
+            )
+
+    @cached_property
+    def _floor(self) -> Forcing | None:
+        system, name = self.system, self.system.physics.equation.floor
+        if name is None:
+            return None
+        return interpolant(system.space, system.parameters, system.physics.formulas[name], name)
 
 
 class _Readings(Map):
-    """Readings P u(f). Their Jacobian is −P (∂F/∂u)⁻¹ ∂F/∂f, experiment by experiment."""
-
-    def __init__(self, model: SteadyModel, probes: Probes) -> None:
-        self._model = model
-        self._count = len(probes)
-        self._experiments = model.experiments_of(probes)
-        self._rows = [np.flatnonzero(probes.experiment == each) for each in self._experiments]
-        matrix = sensor_matrix(model.space, probes)
-        self._sensors = [matrix[rows] for rows in self._rows]
-        self._negated = [-sensors for sensors in self._sensors]
-        self._adjoint_loads = [negated.T.tocsr() for negated in self._negated]
+    def __init__(self, model: SteadyModel, rows: Sites | Probes) -> None:
+        self._model, system = model, model.system
+        self._read, self._column = np.unique(rows.experiment, return_inverse=True)
+        if not np.isin(self._read, system.experiments).all():
+            last = system.experiments[-1]
+            raise InputError(f"A reading's experiment is not between 0 and {last}.")
+        self._solved, self._weights = model.spanning(self._read)
+        self._sensors = linear_sensors(system.space, rows, system.conditions.levels)
+        self._derived = derived_readings(system, rows) if isinstance(rows, Sites) else []
+        self._shares = self._split(self._sensors)
 
     def linearize(self, x: Array) -> Linearization:
-        model, field, comm = self._model, self._model.field, self._model.space.comm
-        f = model.local_coefficient(x)
-        solutions = model.solve(f, self._experiments)
-
-        @cache
-        def sensitivity(index: int) -> sparse.csr_array:
-            return model.operator.sensitivity(solutions[index].state[:, 0], f)
-
-        @cache
-        def transposed(index: int) -> sparse.csr_array:
-            return sensitivity(index).T.tocsr()
-
-        def jvp(block: Array) -> Array:
-            block = field.spread(block)
-            result = np.empty((self._count, block.shape[1]))
-            for index, solution in enumerate(solutions):
-                change = solution.jacobian.solve(multiply(sensitivity(index), block))
-                result[self._rows[index]] = multiply(self._negated[index], change)
-            return total(comm, result)
-
-        def pull_back(index: int, block: Array) -> Array:
-            solution = solutions[index]
-            loads = multiply(self._adjoint_loads[index], block[self._rows[index]])
-            adjoints = solution.jacobian.solve(loads, transpose=True)
-            if block.shape[1] == 1:
-                return model.operator.gradient(solution.state, f, adjoints)[:, None]
-            return multiply(transposed(index), adjoints)
-
-        def vjp(block: Array) -> Array:
-            result = pull_back(0, block) if solutions else np.zeros((len(f), block.shape[1]))
-            for index in range(1, len(solutions)):
-                result += pull_back(index, block)
-            return field.collect(result)
-
-        value = np.empty(self._count)
-        for rows, sensors, solution in zip(self._rows, self._sensors, solutions, strict=True):
-            value[rows] = sensors @ solution.state[:, 0]
+        system, comm = self._model.system, self._model.system.space.comm
+        at = system.parameters.at(x)
+        states, inverses = self._model.solve(at, self._solved)
+        solutions = list(map(Solution, self._solved, np.ascontiguousarray(states.T), inverses))
+        value = np.zeros(len(self._column))
+        for share, solution in zip(self._shares, solutions, strict=True):
+            value[share.rows] += multiply(share.matrix, solution.state[:, None])[:, 0]
+        own = [states @ self._weights[:, self._column[each.rows[0]]] for each in self._derived]
+        for each, state in zip(self._derived, own, strict=True):
+            value[each.rows] = each.functionals.values(state, at, each.experiment)[each.picks]
         require_finite(comm, value, "state at the sensors")
-        return Linearization(total(comm, value), jvp, vjp)
+
+        def slopes() -> tuple[list[Share], sparse.csr_array | None]:
+            return self._with_derived(own, at) if own else (self._shares, None)
+
+        jacobian = Jacobian(system, at, solutions, len(value), slopes)
+        return Linearization(total(comm, value), jacobian.jvp, jacobian.vjp)
+
+    def _split(self, sensors: Sensors) -> list[Share]:
+        """What each solved experiment's state adds to the readings."""
+        return [Share(sensors, weights[self._column]) for weights in self._weights]
+
+    def _with_derived(
+        self, states: list[Array], at: Values
+    ) -> tuple[list[Share], sparse.csr_array]:
+        """The derivatives of all the readings: by the solved states, and by the unknowns."""
+
+        def picks(each: Derived) -> sparse.csr_array:
+            entries = np.ones(len(each.rows)), (each.rows, np.arange(len(each.rows)))
+            return sparse.csr_array(entries, (len(self._column), len(each.rows)))
+
+        mixes, bases, direct = [self._sensors.mix], [self._sensors.basis], []
+        for each, state in zip(self._derived, states, strict=True):
+            by_state, by_unknowns = each.functionals.slopes(state, at, each.experiment)
+            mixes.append(picks(each))
+            bases.append(by_state[each.picks])
+            direct.append(by_unknowns[each.picks])
+        sensors = Sensors(sparse.hstack(mixes, format="csr"), sparse.vstack(bases, format="csr"))
+        spread = sparse.hstack(mixes[1:], format="csr")
+        return self._split(sensors), spread @ sparse.vstack(direct, format="csr")

@@ -9,64 +9,60 @@ recurrence in X = 2σK⁻¹M − 1:
 The tangent and the adjoint are those of this recurrence, so they are exact for the computed state.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.core.agreement import everywhere, shared_errors, total
+from dolfinx_besov.core.agreement import everywhere, total
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array, Linearization, Map
 from dolfinx_besov.core.sparse_kernels import multiply
-from dolfinx_besov.models.equations import schroedinger
 from dolfinx_besov.models.factorizations import Factorization
-from dolfinx_besov.models.field import FieldSpace
-from dolfinx_besov.models.model import Model
-from dolfinx_besov.models.physics import Experiment, Formula
-from dolfinx_besov.models.quadrature import evaluate, mass_matrix
+from dolfinx_besov.models.forcing import interpolant
+from dolfinx_besov.models.parameters import Values
+from dolfinx_besov.models.physics import Data
 from dolfinx_besov.models.relaxation import windows
-from dolfinx_besov.models.sensors import sensor_matrix
-from dolfinx_besov.models.solvers import SolverSettings
+from dolfinx_besov.models.sensors import linear_sensors
+from dolfinx_besov.models.system import System
 from dolfinx_besov.observations.functionals import Probes
+from dolfinx_besov.observations.sites import Sites
 
 
-class SubdiffusionModel(Model):
+class SubdiffusionModel:
     """The Caputo equation of order β, with sources and conditions that are constant in time.
 
     Args:
-        field: The space of the potential f, which must not be negative.
-        experiments: They all start from the same state.
+        system: Schrödinger's, with a storage of 1. The potential f must not be negative.
         order: β, with 0 < β ≤ 1.
-        initial: The state at t = 0, which is interpolated.
-        degree: The degree of the state's element.
-        solver: Options for the linear solver.
+        initial: The state at t = 0 in every experiment, which is interpolated.
         tolerance: The error in time, relative to the distance from the initial to the steady state.
     """
 
+    is_transient = True
+    is_regression = has_free_level = False
+
     def __init__(
-        self,
-        field: FieldSpace,
-        experiments: Sequence[Experiment],
-        order: float,
-        initial: Formula,
-        degree: int = 1,
-        solver: SolverSettings | None = None,
-        tolerance: float = 1e-9,
+        self, system: System, order: float, initial: Data, tolerance: float = 1e-9
     ) -> None:
         if not 0 < order <= 1:
             raise InputError(f"The order must be above 0 and at most 1, not {order}.")
-        super().__init__(field, schroedinger, experiments, degree, 1, solver)
-        self.order = order
-        self.tolerance = tolerance
-        self.mass = mass_matrix(self.space, lambda points: np.ones(len(points)), "density")
-        with shared_errors(self.space.comm):
-            self.initial = evaluate(initial, self.space.node_points, 1, "initial value")
+        space, at = system.space, system.parameters.typical
+        self.system, self.order, self.tolerance = system, order, tolerance
+        self.degree, self.state_size = space.degree, space.global_size
+        self.counts = system.factorizer.counts
+        if len(system.parameters.spaces) > 1:
+            raise InputError("Subdiffusion has no unknowns beside its potential.")
+        self.mass = system.storage[0].matrix(np.zeros(space.local_size), at)
+        given = interpolant(space, system.parameters, initial, "initial value")
+        self.initial = space.summed(given(at, system.experiments[:1]))
         # Each experiment's u₀: the boundary values hold from the first instant on.
-        self.starts = np.where(self.conditions.fixed[:, None], self.conditions.values, self.initial)
+        values = system.prescribed(at, system.experiments)
+        self.starts = np.where(system.conditions.fixed[:, None], values, self.initial)
 
-    def observe(self, probes: Probes) -> Map:
-        return _Readings(self, probes)
+    def observe(self, rows: Sites | Probes) -> Map:
+        return _Readings(self, rows)
 
 
 class _Series:
@@ -94,12 +90,12 @@ class _Series:
 class _Expansion:
     """A series at one coefficient. Each step solves once, for what is here called its image."""
 
-    def __init__(self, series: _Series, f: Array, inverse: Factorization) -> None:
+    def __init__(self, series: _Series, f: Values, inverse: Factorization) -> None:
         self._series, self._f, self._inverse = series, f, inverse
-        self._operator = series.model.operator
+        self._operator = series.model.system.terms[0]
         chosen = np.array([series.experiment])
         start = series.model.starts[:, chosen]
-        first = series.model.imbalance(start, f, chosen)
+        first = series.model.system.imbalance(start, f, chosen)
         readings, images = self._recur(first, lambda step: 0.0)
         self.value = readings[:, 0]
         # Step k's equation changes with f by the potential's term at this state.
@@ -149,13 +145,15 @@ class _Expansion:
 
 
 class _Readings(Map):
-    def __init__(self, model: SubdiffusionModel, probes: Probes) -> None:
+    def __init__(self, model: SubdiffusionModel, probes: Sites | Probes) -> None:
         if not (np.isfinite(probes.time) & (probes.time >= 0)).all():
             raise InputError("The time of a reading must be finite and not negative.")
         self._model = model
-        sensors = sensor_matrix(model.space, probes)
+        if isinstance(probes, Sites) and not probes.is_state.all():
+            raise InputError("Subdiffusion has readings of the state and the coefficient only.")
+        sensors = linear_sensors(model.system.space, probes, model.system.conditions.levels).matrix
         self._at_start = sensors @ model.initial[:, 0]
-        experiments = model.experiments_of(probes)
+        experiments = np.unique(probes.experiment)
         for experiment in experiments:
             rows = np.flatnonzero((probes.experiment == experiment) & (probes.time > 0))
             self._at_start[rows] = sensors[rows] @ model.starts[:, experiment]
@@ -170,14 +168,16 @@ class _Readings(Map):
                     self._parts.append((rows, series))
 
     def linearize(self, x: Array) -> Linearization:
-        model, field, comm = self._model, self._model.field, self._model.space.comm
-        f = model.local_coefficient(x)
-        if not everywhere(comm, (f >= 0).all()):
+        model, field, comm = (
+            self._model,
+            self._model.system.parameters,
+            self._model.system.space.comm,
+        )
+        f = field.at(x)
+        if not everywhere(comm, (f.vector >= 0).all()):
             raise SolverError("The potential of subdiffusion is negative.")
         shifts = dict.fromkeys(series.shift for _, series in self._parts)
-        inverses = {
-            each: model.factorizer.factorize(model.starts[:, 0], f + each) for each in shifts
-        }
+        inverses = {each: model.system.factorize(model.starts[:, 0], f, each) for each in shifts}
         parts = [
             (rows, _Expansion(series, f, inverses[series.shift])) for rows, series in self._parts
         ]
@@ -190,7 +190,7 @@ class _Readings(Map):
             return total(comm, result)
 
         def vjp(block: Array) -> Array:
-            result = np.zeros((len(f), block.shape[1]))
+            result = np.zeros((len(f.vector), block.shape[1]))
             for rows, expansion in parts:
                 result += expansion.vjp(block[rows])
             return field.collect(result)

@@ -1,5 +1,6 @@
 """Residuals of the form (A₀ + Σₖ fₖ Aₖ) u, for which sparse products replace assembly."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,23 +20,24 @@ MOST_ENTRIES = 10_000_000
 
 def suits_tensor(weak: WeakForm) -> bool:
     """Whether a form can be tabulated, and is small enough."""
-    space = weak.space
-    per_cell = (space.cell_nodes.shape[1] * space.components) ** 2 * weak.field.cell_nodes.shape[1]
-    return per_cell * len(space.domain.arrays.cells) <= MOST_ENTRIES and weak.is_bilinear
+    space, inputs = weak.space, sum(field.cell_dofs.shape[1] for _, field in weak.inputs)
+    entries = space.cell_dofs.shape[1] ** 2 * inputs * len(space.domain.arrays.cells)
+    return entries <= MOST_ENTRIES and weak.is_bilinear
 
 
 class TensorOperator(Operator):
-    """Holds Aₖ[i, j] for all k as one sparse tensor. Building it is collective.
+    """Holds Aₖ[i, j] for all k as one sparse tensor.
 
-    Entries that vanish for every f are left out, such as those across the diagonals of a grid of
-    right triangles, which also makes the factorisation cheaper.
+    Args:
+        size: The length of u.
+        fields: The length of f, which is also the k of A₀.
+        entries: Arrays i, j, k and value. Repeated ones are summed.
     """
 
-    is_linear = True
+    is_linear = is_homogeneous = True
 
-    def __init__(self, weak: WeakForm) -> None:
-        size, fields = weak.space.local_size, weak.field.local_size
-        i, j, k, values = _tabulate(weak)
+    def __init__(self, size: int, fields: int, entries: Sequence[np.ndarray]) -> None:
+        i, j, k, values = entries
         self.pattern, entry = _pattern_of(i, j, (size, size))
         tensor = sparse.csr_array((values, (entry, k)), (len(self.pattern.columns), fields + 1))
         self._constant = tensor[:, [fields]].toarray()[:, 0]
@@ -83,18 +85,26 @@ def _pattern_of(rows: Indices, columns: Indices, shape: tuple[int, int]) -> tupl
     return Pattern(sparse.csr_array((np.ones(len(pairs)), indices), shape)), places.astype(np.int32)
 
 
-def _tabulate(weak: WeakForm) -> list[np.ndarray]:
-    """Each cell's non-zero Aₖ[i, j] as arrays i, j, k and value. A₀ has k = the field's size.
+def tabulate(weak: WeakForm) -> TensorOperator:
+    """The tensor of a bilinear form. Collective.
 
     With no continuity between cells, one assembly tries a pair of shape functions in all of them.
+    Entries that vanish for every f are left out, such as those across the diagonals of a grid of
+    right triangles, which also makes the factorisation cheaper.
     """
-    space, field = weak.space, weak.field
-    cells = len(space.cell_nodes)
-    states, fields = space.broken(), field.broken()
-    u, f, v = fem.Function(states), fem.Function(fields), ufl.TestFunction(states)
-    form = compile_form(ufl.replace(weak.form, {weak.u: u, weak.f: f, weak.v: v}))
-    dofs = space.dofs(space.cell_nodes).reshape(cells, -1).astype(np.int32)
-    broken_dofs = space.dofs(states.dofmap.list[:cells]).reshape(cells, -1)
+    space, states = weak.space, weak.space.broken()
+    cells = len(space.domain.cells)
+    fields = [field.broken() for _, field in weak.inputs]
+    u, *inputs = (fem.Function(each.dolfinx) for each in [states, *fields])
+    twins = {function: twin for (function, _), twin in zip(weak.inputs, inputs, strict=True)}
+    twins |= {weak.u: u, weak.v: ufl.TestFunction(states.dolfinx)}
+    form = compile_form(ufl.replace(weak.form, twins))
+    dofs, broken_dofs = space.cell_dofs[:cells], states.cell_dofs[:cells]
+    trials = [
+        (f.x.array, broken_k, part.start + k)
+        for f, broken, (_, field), part in zip(inputs, fields, weak.inputs, weak.parts, strict=True)
+        for broken_k, k in zip(broken.cell_dofs[:cells].T, field.cell_dofs.T, strict=True)
+    ]
 
     def respond() -> Array:
         return fem.assemble_vector(form).array[broken_dofs]
@@ -106,12 +116,13 @@ def _tabulate(weak: WeakForm) -> list[np.ndarray]:
         found.append((dofs[cell, i], j[cell], k[cell], values[cell, i]))
 
     for j, broken_j in zip(dofs.T, broken_dofs.T, strict=True):
-        u.x.array[:] = f.x.array[:] = 0
+        u.x.array[:] = 0
         u.x.array[broken_j] = 1
         constant = respond()
-        record(constant, j, np.full(cells, field.local_size, dtype=np.int32))
-        for k, broken_k in zip(field.cell_nodes.T, fields.dofmap.list[:cells].T, strict=True):
-            f.x.array[:] = 0
-            f.x.array[broken_k] = HUGE
+        record(constant, j, np.full(cells, weak.samples.size, dtype=np.int32))
+        for f, broken_k, k in trials:
+            f[broken_k] = HUGE
             record((respond() - constant) / HUGE, j, k)
-    return [np.concatenate(column) for column in zip(*found, strict=True)]
+            f[broken_k] = 0
+    entries = [np.concatenate(column) for column in zip(*found, strict=True)]
+    return TensorOperator(space.local_size, weak.samples.size, entries)

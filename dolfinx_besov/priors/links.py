@@ -1,6 +1,7 @@
 """Links from θ to an unknown's value. Each increases with θ, and gives the background at 0."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from dolfinx_besov.core.maps import Array, Linearization, Map
 
 
 class Link(ABC):
+    is_positive = True
+
     @abstractmethod
     def __call__(self, theta: Array, background: Array | float = 1.0) -> Array: ...
 
@@ -19,6 +22,8 @@ class Link(ABC):
 
 class Identity(Link):
     """For unknowns that may have either sign, such as a head."""
+
+    is_positive = False
 
     def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
         return background + theta
@@ -58,6 +63,21 @@ class Logistic(Link):
 
     def slope(self, theta: Array, background: Array | float = 1.0) -> Array:
         return self(theta, background) * expit(np.log(self.upper - 1) - theta)
+
+
+@dataclass(frozen=True)
+class Joined(Link):
+    """Several unknowns' links, each for its own part of a vector."""
+
+    parts: Sequence[tuple[Link, slice]]
+
+    def __call__(self, theta: Array, background: Array | float = 1.0) -> Array:
+        scale = np.broadcast_to(background, theta.shape)
+        return np.concatenate([link(theta[part], scale[part]) for link, part in self.parts])
+
+    def slope(self, theta: Array, background: Array | float = 1.0) -> Array:
+        scale = np.broadcast_to(background, theta.shape)
+        return np.concatenate([link.slope(theta[part], scale[part]) for link, part in self.parts])
 
 
 class Coefficient(Map):

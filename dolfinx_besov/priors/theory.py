@@ -1,45 +1,108 @@
 """The paper's rates and the hypotheses under which it proves them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, floor, log, log2
+from math import ceil, floor, inf, log, log2
+from typing import Literal
 
-# How many derivatives each forward map gains: κ.
-SMOOTHING = {"direct": 0, "darcy": 1, "schroedinger": 2, "subdiffusion": 2}
 # The least Daubechies orders whose Hölder exponents exceed 1, 2, 3, …
 _ORDERS_BY_REGULARITY = (3, 6, 9, 13, 17, 22, 26)
+
+
+@dataclass(frozen=True)
+class Theorem:
+    """What the paper proves for one equation.
+
+    Attributes:
+        title: The result's number, or "" where the general theorems apply as they stand.
+        smoothing: κ, how many derivatives the forward map gains.
+        alpha_bound: From d/p to the bound that α must exceed.
+        stability: From α, s and d to the power of the state's error that bounds the coefficient's.
+        p_range: The least and the largest p for which it is stated.
+        link: The link that it needs, if any.
+        boundary_sign: The sign of the boundary values that it needs, if there is a boundary.
+        truncates: Whether it rests on Theorem 3.9, for the truncated prior, whatever p is.
+        is_fractional: Whether it is for one dimension and an order below 1.
+        assumptions: Its own hypotheses that are left to the user.
+    """
+
+    title: str
+    smoothing: int
+    alpha_bound: Callable[[float], float]
+    stability: Callable[[float, float, int], float | None]
+    p_range: tuple[float, float] = (1, 2)
+    link: Literal["softplus", "logistic"] | None = "logistic"
+    boundary_sign: int | None = 1
+    truncates: bool = False
+    is_fractional: bool = False
+    assumptions: tuple[str, ...] = ("a smooth domain, smooth sources",)
+
+    def admits(self, p: float) -> bool:
+        return self.p_range[0] <= p <= self.p_range[1]
+
+
+REGRESSION = Theorem(
+    "",
+    smoothing=0,
+    alpha_bound=lambda ratio: ratio,
+    stability=lambda alpha, s, dimension: 1,
+    p_range=(1, inf),
+    link=None,
+    boundary_sign=None,
+    assumptions=(),
+)
+DARCY = Theorem(
+    "Theorem 4.1",
+    smoothing=1,
+    alpha_bound=lambda ratio: max(2 + 2 * ratio, 4 * ratio - 1),
+    stability=lambda alpha, s, dimension: (s - 1) / (s + 1),
+    link="softplus",
+    boundary_sign=0,
+)
+SCHROEDINGER = Theorem(
+    "Remark 4.2",
+    smoothing=2,
+    alpha_bound=lambda ratio: ratio,
+    stability=lambda alpha, s, dimension: alpha / (alpha + 2),
+    p_range=(2, 2),
+    truncates=True,
+)
+SUBDIFFUSION = Theorem(
+    "Theorem 4.3",
+    smoothing=2,
+    alpha_bound=lambda ratio: 2 + 2 * ratio,
+    stability=lambda alpha, s, dimension: (ceil(s) - 1) / (ceil(s) + 1) if dimension == 1 else None,
+    is_fractional=True,
+    assumptions=(*DARCY.assumptions, "a positive source and initial state, a late enough time"),
+)
 
 
 @dataclass(frozen=True)
 class Rates:
     """The rescaling for N observations of a B^α_pp truth, with D = 2α + 2κ + d."""
 
-    kind: str
+    theorem: Theorem
     p: float
     alpha: float
     dimension: int
 
     @property
     def _denominator(self) -> float:
-        return 2 * self.alpha + 2 * SMOOTHING[self.kind] + self.dimension
+        return 2 * self.alpha + 2 * self.theorem.smoothing + self.dimension
 
     @property
     def prediction_slope(self) -> float:
         """The exponent of N in ε_N, the rate of the state's L² error."""
-        return -(self.alpha + SMOOTHING[self.kind]) / self._denominator
+        return -(self.alpha + self.theorem.smoothing) / self._denominator
 
     @property
     def coefficient_slope(self) -> float | None:
         """The exponent that the theorems approach for the coefficient's L² error, if any."""
-        kind, p, dimension = self.kind, self.p, self.dimension
-        if self.alpha <= least_alpha(kind, p, dimension) or not _admits(kind, p):
+        theorem, p, alpha, dimension = self.theorem, self.p, self.alpha, self.dimension
+        if alpha <= least_alpha(theorem, p, dimension) or not theorem.admits(p):
             return None
-        s = self.alpha + dimension / 2 - 2 * dimension / p
-        if kind == "darcy":
-            return self.prediction_slope * (s - 1) / (s + 1)
-        if kind == "subdiffusion":
-            whole = ceil(s) - 1
-            return self.prediction_slope * whole / (whole + 2) if dimension == 1 else None
-        return -self.alpha / self._denominator
+        power = theorem.stability(alpha, alpha + dimension / 2 - 2 * dimension / p, dimension)
+        return None if power is None else self.prediction_slope * power
 
     def risk_bound(self, count: int) -> float:
         """ε_N² log N, which bounds R(Q) up to a constant."""
@@ -54,17 +117,9 @@ class Rates:
         return ceil(log2(count) / self._denominator)
 
 
-def _admits(kind: str, p: float) -> bool:
-    """Whether the equation's theorem is stated for this p."""
-    return kind == "direct" or (p == 2 if kind == "schroedinger" else p <= 2)
-
-
-def least_alpha(kind: str, p: float, dimension: int) -> float:
-    """The bound that α must exceed in the equation's theorem."""
-    ratio = dimension / p
-    return {"darcy": max(2 + 2 * ratio, 4 * ratio - 1), "subdiffusion": 2 + 2 * ratio}.get(
-        kind, ratio
-    )
+def least_alpha(theorem: Theorem, p: float, dimension: int) -> float:
+    """The bound that α must exceed in the theorem."""
+    return theorem.alpha_bound(dimension / p)
 
 
 def regular_wavelet(alpha: float) -> str:
@@ -79,9 +134,9 @@ def regularity(wavelet: str) -> int:
     return sum(order >= least for least in _ORDERS_BY_REGULARITY)
 
 
-def default_alpha(kind: str, p: float, dimension: int) -> float:
+def default_alpha(theorem: Theorem, p: float, dimension: int) -> float:
     """The least multiple of ½ that the equation's theorem admits."""
-    return floor(2 * least_alpha(kind, p, dimension) + 1) / 2
+    return floor(2 * least_alpha(theorem, p, dimension) + 1) / 2
 
 
 @dataclass(frozen=True)
@@ -89,13 +144,13 @@ class Setup:
     """What the theorems ask about a problem.
 
     Attributes:
-        bounded_link: The link is logistic, or for Darcy softplus with a positive lower bound.
+        bounded_link: The link is the theorem's: logistic, or softplus with a positive lower bound.
         classical: One experiment with no wells, offsets or core samples, and with the theorem's
             own boundary conditions.
         cut_off: χ vanishes on the domain's boundary.
     """
 
-    kind: str
+    theorem: Theorem | None
     dimension: int
     p: float
     alpha: float | None
@@ -111,26 +166,21 @@ class Setup:
 
 def coverage(setup: Setup) -> list[str]:
     """A few plain lines on which theorem covers the set-up, or on which hypotheses fail."""
-    kind, p, alpha, dimension = setup.kind, setup.p, setup.alpha, setup.dimension
-    if kind not in SMOOTHING:
+    theorem, p, alpha, dimension = setup.theorem, setup.p, setup.alpha, setup.dimension
+    if theorem is None:
         return [
             "No theorem names this equation. Theorem 3.5 applies if it meets Conditions "
             "3.1 and 3.2."
         ]
-    theorem = {
-        "direct": "Theorem 3.9" if _truncates(setup) else "Theorem 3.5",
-        "darcy": "Theorem 4.1",
-        "schroedinger": "Remark 4.2",
-        "subdiffusion": "Theorem 4.3",
-    }[kind]
+    title = theorem.title or ("Theorem 3.9" if _truncates(theorem, setup) else "Theorem 3.5")
     lines = []
-    if failed := [text for text, holds in _hypotheses(setup).items() if not holds]:
-        lines += [f"{theorem} does not cover this set-up, which is usual in practice. It needs:"]
+    if failed := [text for text, holds in _hypotheses(theorem, setup).items() if not holds]:
+        lines += [f"{title} does not cover this set-up, which is usual in practice. It needs:"]
         lines += [f"  - {text}" for text in failed]
     elif alpha is not None:
-        slope = Rates(kind, p, alpha, dimension).prediction_slope
+        slope = Rates(theorem, p, alpha, dimension).prediction_slope
         lines += [
-            f"{theorem} covers this set-up, given {', '.join(_assumptions(setup))}, "
+            f"{title} covers this set-up, given {', '.join(_assumptions(theorem, setup))}, "
             f"and a truth in B^{alpha:g}_{p:g},{p:g} supported in K.",
             f"The state's error then falls like N^{slope:.3f}, up to a logarithm.",
         ]
@@ -142,45 +192,43 @@ def coverage(setup: Setup) -> list[str]:
     return lines
 
 
-def _truncates(setup: Setup) -> bool:
+def _truncates(theorem: Theorem, setup: Setup) -> bool:
     """Whether the result that applies rests on Theorem 3.9, for the truncated prior."""
     beyond_rescaled = setup.p > 2 or (setup.p == 2 and setup.q not in (2, "free"))
-    return setup.kind == "schroedinger" or (setup.kind == "direct" and beyond_rescaled)
+    return theorem.truncates or (not theorem.title and beyond_rescaled)
 
 
-def _hypotheses(setup: Setup) -> dict[str, bool]:
+def _hypotheses(theorem: Theorem, setup: Setup) -> dict[str, bool]:
     """Those that the settings decide, each with whether it holds."""
-    kind, p, q, alpha = setup.kind, setup.p, setup.q, setup.alpha or 0
-    bound = least_alpha(kind, p, setup.dimension)
-    wavelet = regular_wavelet(alpha if alpha > bound else default_alpha(kind, p, setup.dimension))
+    p, q, alpha = setup.p, setup.q, setup.alpha or 0
+    bound = least_alpha(theorem, p, setup.dimension)
+    wavelet = regular_wavelet(
+        alpha if alpha > bound else default_alpha(theorem, p, setup.dimension)
+    )
     most = len(_ORDERS_BY_REGULARITY)
-    link = "a softplus link with lower > 0" if kind == "darcy" else "the logistic link"
-    boundary = "zero" if kind == "darcy" else "positive"
-    conditions = f" with {boundary} boundary values" * (kind != "direct")
+    link = "a softplus link with lower > 0" if theorem.link == "softplus" else "the logistic link"
+    boundary = "positive" if theorem.boundary_sign else "zero"
+    conditions = f" with {boundary} boundary values" * (theorem.boundary_sign is not None)
     return {
         'scale = "theory"': setup.rescaled,
         'method = "meanfield" with shifts = 1': setup.paper_estimator,
-        "p = 2" if kind == "schroedinger" else "p at most 2": _admits(kind, p),
-        "q at least p": isinstance(q, str) or q >= p or not _truncates(setup),
-        'q = p, or q = "free"': q in (p, "free") or _truncates(setup),
+        "p = 2" if theorem.p_range[0] == 2 else "p at most 2": theorem.admits(p),
+        "q at least p": isinstance(q, str) or q >= p or not _truncates(theorem, setup),
+        'q = p, or q = "free"': q in (p, "free") or _truncates(theorem, setup),
         f"alpha above {bound:g}": alpha > bound,
         f"a wavelet more regular than alpha, such as {wavelet}": alpha > most
         or (setup.alpha is not None and regularity(setup.wavelet or "haar") >= alpha),
         f"a wavelet more regular than alpha, which is known only up to {most}": alpha <= most,
-        link: setup.bounded_link or kind == "direct",
-        "one dimension and an order below 1": kind != "subdiffusion"
+        link: setup.bounded_link or theorem.link is None,
+        "one dimension and an order below 1": not theorem.is_fractional
         or (setup.dimension == 1 and setup.order != 1),
         f"one experiment{conditions}, and no wells or offsets": setup.classical,
         "a region whose taper ends inside the mesh": setup.cut_off,
     }
 
 
-def _assumptions(setup: Setup) -> list[str]:
+def _assumptions(theorem: Theorem, setup: Setup) -> list[str]:
     """The hypotheses that are left to the user."""
-    applies = {
-        "a smooth domain, smooth sources": setup.kind != "direct",
-        "a positive source and initial state, a late enough time": setup.kind == "subdiffusion",
-        "uniform random sensors, known noise": True,
-        "a max_level that grows like log2(N) / (2 alpha + 2 kappa + d)": _truncates(setup),
-    }
-    return [text for text, needed in applies.items() if needed]
+    level = "a max_level that grows like log2(N) / (2 alpha + 2 kappa + d)"
+    sensors = "uniform random sensors, known noise"
+    return [*theorem.assumptions, sensors, *[level] * _truncates(theorem, setup)]

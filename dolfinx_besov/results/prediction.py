@@ -7,10 +7,10 @@ import numpy as np
 from dolfinx_besov.app.field import FieldAtPoints, link, summary_points
 from dolfinx_besov.app.forward import Forward
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.sites import Sites
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Locations
+from dolfinx_besov.observations.sites import Sites
 from dolfinx_besov.results.moments import reading_moments
 from dolfinx_besov.results.posterior import Posterior, field_columns
 

@@ -62,7 +62,7 @@ def residual_table(
         residual[states], variance[states] = value - mean, spread + offset_variance
         fitted[states] = data.value[states] - residual[states]
     if cores.any():
-        readings = forward.log_coefficient(data.sites[cores])
+        readings = forward.readings(data.sites[cores])
         mean, variance[cores] = reading_moments(
             posterior, forward, readings, bool(held_out[cores].any())
         )

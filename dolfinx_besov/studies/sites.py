@@ -4,9 +4,10 @@ import basix
 import numpy as np
 
 from dolfinx_besov.app.forward import Forward
-from dolfinx_besov.app.sites import Sites
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.measures import cell_volumes, random_reference
+from dolfinx_besov.geometry.mesh import Locations
+from dolfinx_besov.observations.sites import Places, Sites
 
 
 def random_sites(forward: Forward, count: int, random: np.random.Generator) -> Sites:
@@ -39,4 +40,6 @@ def _shares(forward: Forward) -> Array:
 def _sites(forward: Forward, strata: Indices, reference: Array) -> Sites:
     component, experiment, cells = np.unravel_index(strata, _shape(forward))
     time = np.full(strata.size, forward.inputs.settings.pde.time or 0.0)
-    return Sites(cells, reference, experiment, component, time)
+    return Sites.of_state(
+        Places.located(forward.mesh, Locations(cells, reference)), experiment, component, time
+    )

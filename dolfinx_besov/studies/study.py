@@ -76,10 +76,11 @@ def study_rates(
     with choose_display(progress and team.leads) as display:
         trials = Driver(after_step=display.step).run(f"{len(jobs)} data sets", batch).items
 
-    kind, alpha = str(inputs.settings.pde.kind), None if plan.hyperprior.alpha else plan.alpha
+    theorem = inputs.settings.pde.equation.theorem
+    alpha = None if plan.hyperprior.alpha else plan.alpha
     rates = None
-    if kind in theory.SMOOTHING and alpha is not None:
-        rates = theory.Rates(kind, plan.p, alpha, inputs.mesh.dimension)
+    if theorem and alpha is not None:
+        rates = theory.Rates(theorem, plan.p, alpha, inputs.mesh.dimension)
     wavelet = plan.wavelets[0] if len(plan.wavelets) == 1 else None
     coverage = theorem_lines(simulated_inversion(truth, noise, counts[0], 0), alpha, wavelet)
     study = RateStudy(pd.DataFrame(list(trials)), rates, coverage)
@@ -115,7 +116,7 @@ def _check_design(inputs: Inputs, repeats: int, noise: float) -> None:
         raise InputError(f"repeats should be a whole number from 2 to {MAX_DRAWS}, not {repeats}.")
     if not (isinstance(noise, int | float) and 1e-100 < noise < 1e100):
         raise InputError(f"The noise should be a positive number, not {noise}.")
-    if inputs.settings.pde.kind == "subdiffusion" and inputs.settings.pde.time is None:
+    if inputs.settings.pde.is_transient and inputs.settings.pde.time is None:
         raise InputError("A rate study of subdiffusion needs pde.time, at which to read the state.")
 
 

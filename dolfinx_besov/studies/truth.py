@@ -12,7 +12,7 @@ from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Chain, Map
 from dolfinx_besov.core.ranks import shared_errors
 from dolfinx_besov.io.tables import Table
-from dolfinx_besov.models.sensors import FieldSensors
+from dolfinx_besov.models.regression import Regression
 from dolfinx_besov.studies.sites import quadrature_sites, random_sites
 
 
@@ -36,11 +36,12 @@ class Truth:
         probes = forward.probes(sites)
         self.state = forward.state(replace(probes, weights=_weigh(probes.weights, weights)))
         self.coefficient: Map = self.state
-        if forward.model:
+        if not forward.is_regression:
             sites, weights = quadrature_sites(forward, space.degree)
-            probes = sites.field_probes(forward.inputs.mesh, space.degree)
-            sensors = FieldSensors(space, replace(probes, weights=_weigh(probes.weights, weights)))
-            self.coefficient = Chain(forward.coefficient, sensors)
+            probes = sites.probes(forward.mesh, space.degree)
+            weighted = _weigh(probes.weights, weights)
+            probes = replace(probes, weights=weighted, component=0 * probes.component)
+            self.coefficient = Chain(forward.values, Regression(forward.parameters).observe(probes))
         self._exact = [(part, part(self.theta)) for part in (self.state, self.coefficient)]
 
     def squared_errors(self, theta: Array) -> Array:

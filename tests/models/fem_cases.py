@@ -10,13 +10,16 @@ from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.topology import all_facets
 from dolfinx_besov.models.domain import Domain
-from dolfinx_besov.models.equations import darcy, schroedinger
+from dolfinx_besov.models.equations import Equation, darcy, schroedinger
 from dolfinx_besov.models.field import FieldSpace
-from dolfinx_besov.models.physics import Boundary, Experiment, Wells
+from dolfinx_besov.models.parameters import Parameters
+from dolfinx_besov.models.physics import Boundary, Experiment, Physics, Wells
 from dolfinx_besov.models.solvers import SolverSettings
 from dolfinx_besov.models.steady import SteadyModel
 from dolfinx_besov.models.subdiffusion import SubdiffusionModel
+from dolfinx_besov.models.system import System
 from dolfinx_besov.observations.functionals import point_probes
+from dolfinx_besov.observations.sites import Places
 
 SHAPES = {"interval": 1, "triangle": 2, "quadrilateral": 2, "tetrahedron": 3, "hexahedron": 3}
 MULTIGRID = {"pc_type": "hypre"}
@@ -41,6 +44,27 @@ def unit_box(shape, cells):
 
 def field_on(mesh, element="DG0", comm=MPI.COMM_SELF):
     return FieldSpace(Domain(mesh, comm), element)
+
+
+def system_on(
+    field, residual, experiments, degree=1, components=1, solver=None, storage=None, f=None
+):
+    equation = Equation(residual, is_coercive=residual in (darcy, schroedinger))
+    physics = Physics(equation, experiments, degree, components, storage=storage)
+    return System(Parameters({"coefficient": field}, f), physics, solver)
+
+
+def steady(*arguments, **keys):
+    return SteadyModel(system_on(*arguments, **keys))
+
+
+def subdiffusion(field, experiments, order, initial, degree=1, solver=None):
+    system = system_on(field, schroedinger, experiments, degree, 1, solver, ONE)
+    return SubdiffusionModel(system, order, initial)
+
+
+def field_of(model):
+    return model.system.parameters.spaces["coefficient"]
 
 
 def probes_at(mesh, points, degree=1, **labels):
@@ -95,15 +119,15 @@ def busy_problem(
             "xmin": Boundary(value=lambda x: strength * (1 + x[:, -1]) / 4),
             "river": Boundary(value=constant(-strength), transfer=lambda x: 1 + x[:, -1]),
         }
-        wells = Wells(locate(mesh, mesh.points), rates, components - 1)
+        wells = Wells(Places.find(mesh, mesh.points), rates, components - 1)
         return Experiment(lambda x: np.cos(strength * x[:, 0]), boundaries, wells)
 
     experiments = [experiment(strength) for strength in (1, 2, 3)]
     solver = SolverSettings(options or {})
     if equation == "subdiffusion":
-        model = SubdiffusionModel(field, experiments, 0.6, lambda x: x[:, 0], degree, solver)
+        model = subdiffusion(field, experiments, 0.6, lambda x: x[:, 0], degree, solver)
     else:
-        model = SteadyModel(field, equation, experiments, degree, components, solver)
+        model = steady(field, equation, experiments, degree, components, solver)
     points = np.vstack([mesh.points, scattered(mesh)])
     probes = probes_at(
         mesh,

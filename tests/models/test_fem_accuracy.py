@@ -13,19 +13,20 @@ from fem_cases import (
     field_on,
     probes_at,
     scattered,
+    steady,
     unit_box,
 )
 
-from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.models.equations import darcy, schroedinger
 from dolfinx_besov.models.physics import Boundary, Experiment, Wells
-from dolfinx_besov.models.steady import SteadyModel
+from dolfinx_besov.models.posedness import check_well_posed
+from dolfinx_besov.observations.sites import Places
 
 
 def solve(mesh, equation, experiment, points, degree=1, f=ONE, element="DG0"):
     field = field_on(mesh, element)
-    model = SteadyModel(field, equation, [experiment], degree)
-    model.check_well_posed(f(field.points))
+    model = steady(field, equation, [experiment], degree, f=f(field.points))
+    check_well_posed(model.system)
     return model.observe(probes_at(mesh, points, degree))(f(field.points))
 
 
@@ -95,8 +96,8 @@ def test_a_step_in_the_state_is_not_taken_for_linear():
 def test_vector_state_takes_vector_data():
     mesh = unit_box("triangle", 4)
     field, points, component = field_on(mesh), scattered(mesh), np.arange(40) % 2
-    boundaries = {"xmin": Boundary(ZERO), "xmax": Boundary(flux=lambda x: 0 * x + [3, 0])}
-    model = SteadyModel(field, elasticity, [Experiment(ZERO, boundaries)], components=2)
+    boundaries = {"xmin": Boundary(ZERO), "xmax": Boundary(flux=(constant(3), None))}
+    model = steady(field, elasticity, [Experiment(ZERO, boundaries)], components=2)
     found = model.observe(probes_at(mesh, points, component=component))(np.full(field.size, 2))
     np.testing.assert_allclose(found, 1.5 * points[:, 0] * (component == 0), atol=1e-12)
 
@@ -121,7 +122,7 @@ def test_conditions_inside_the_mesh(shape, river, peak):
 def test_a_well_and_a_jumping_source_are_exact_at_the_nodes():
     mesh = unit_box("interval", 8)
     x = mesh.points[:, 0]
-    well = Wells(locate(mesh, np.array([[0.3]])), np.array([2.0]))
+    well = Wells(Places.find(mesh, np.array([[0.3]])), np.array([2.0]))
     experiment = Experiment(lambda x: np.where(x[:, 0] <= 0.5, 1, 0), WALLS, well)
     exact = 2 * np.minimum(0.7 * x, 0.3 * (1 - x))
     exact += np.where(x < 0.5, 3 * x / 8 - x**2 / 2, (1 - x) / 8)
@@ -160,7 +161,7 @@ def test_the_vectors_of_aristoff_and_bangerth(reference):
     )
     mesh = unit_box("quadrilateral", 32)
     field = field_on(mesh)
-    model = SteadyModel(field, darcy, [Experiment(constant(10), WALLS)])
+    model = steady(field, darcy, [Experiment(constant(10), WALLS)])
     readings = model.observe(probes_at(mesh, outputs[:, :2]))
     block = np.linalg.norm(field.points[:, None] - inputs[:, :2], axis=2).argmin(axis=1)
     found = np.column_stack([readings(f) for f in inputs[block, 2:].T])

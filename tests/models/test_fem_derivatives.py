@@ -19,7 +19,8 @@ from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
 from dolfinx_besov.models import tensor
 from dolfinx_besov.models.equations import darcy, schroedinger
 from dolfinx_besov.models.operators import AssembledOperator
-from dolfinx_besov.models.sensors import FieldSensors
+from dolfinx_besov.models.parameters import Parameters
+from dolfinx_besov.models.regression import Regression
 
 CASES = [
     *[(darcy, shape, "DG0", 1) for shape in SHAPES],
@@ -59,8 +60,8 @@ def test_the_tensor_agrees_with_assembly(monkeypatch):
     tabulated, *problem = busy_problem("subdiffusion")
     monkeypatch.setattr(tensor, "MOST_ENTRIES", 0)
     assembled, *same_problem = busy_problem("subdiffusion")
-    assert isinstance(tabulated.operator, tensor.TensorOperator)
-    assert isinstance(assembled.operator, AssembledOperator)
+    assert isinstance(tabulated.system.terms[0].operator, tensor.TensorOperator)
+    assert isinstance(assembled.system.terms[0].operator, AssembledOperator)
     np.testing.assert_allclose(summary(*problem), summary(*same_problem), atol=1e-11)
 
 
@@ -91,6 +92,8 @@ def test_every_solver_gives_the_same_answer(equation, options):
 def test_field_sensors_read_the_field(element, exact):
     mesh = unit_box("triangle", 4)
     field, points = field_on(mesh, element), scattered(mesh)
-    sensors = FieldSensors(field, probes_at(mesh, points, field.degree))
+    sensors = Regression(Parameters({"coefficient": field})).observe(
+        probes_at(mesh, points, field.degree)
+    )
     np.testing.assert_allclose(sensors(exact(field.points)), exact(points), atol=1e-13)
     assert adjoint_error(sensors, exact(field.points)) < 1e-13

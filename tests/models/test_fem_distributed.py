@@ -12,21 +12,25 @@ from fem_cases import (
     advection,
     busy_problem,
     elasticity,
+    field_of,
     field_on,
     helmholtz,
     probes_at,
     reaction,
     scattered,
+    steady,
     stiffening,
+    system_on,
     unit_box,
 )
 from mpi4py import MPI
 
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.models.equations import darcy
+from dolfinx_besov.models.parameters import Parameters
 from dolfinx_besov.models.physics import Experiment
-from dolfinx_besov.models.sensors import FieldSensors
-from dolfinx_besov.models.steady import SteadyModel
+from dolfinx_besov.models.posedness import check_well_posed
+from dolfinx_besov.models.regression import Regression
 
 PROBLEMS = [
     {"equation": darcy, "element": "P1", "degree": 2},
@@ -66,17 +70,20 @@ def compare_models(comm):
         whole, whole_map, f = busy_problem(**problem)
         shared, shared_map, _ = busy_problem(**problem, comm=comm)
         assert shared.state_size == whole.state_size
-        compare(whole.field, whole_map, shared.field, shared_map, f)
+        compare(field_of(whole), whole_map, field_of(shared), shared_map, f)
 
-        mesh = whole.field.domain.arrays
-        probes = probes_at(mesh, np.vstack([mesh.points, scattered(mesh)]), whole.field.degree)
-        sensors = [FieldSensors(model.field, probes) for model in (whole, shared)]
-        compare(whole.field, sensors[0], shared.field, sensors[1], f)
+        mesh = field_of(whole).domain.arrays
+        probes = probes_at(mesh, np.vstack([mesh.points, scattered(mesh)]), field_of(whole).degree)
+        sensors = [
+            Regression(Parameters({"coefficient": field_of(model)})).observe(probes)
+            for model in (whole, shared)
+        ]
+        compare(field_of(whole), sensors[0], field_of(shared), sensors[1], f)
 
 
 def fail_together(comm):
     model, readings, f = busy_problem(darcy, cells=8, comm=comm)
-    model.check_well_posed(f)
+    check_well_posed(model.system)
     before = readings(f)
     for bad in np.nan, 1e308, 0:
         with pytest.raises(SolverError):
@@ -84,10 +91,10 @@ def fail_together(comm):
     np.testing.assert_allclose(readings(f), before, atol=1e-12)
 
     with pytest.raises(InputError, match="any constant"):
-        SteadyModel(model.field, darcy, [Experiment(ONE)]).check_well_posed(f)
+        check_well_posed(system_on(field_of(model), darcy, [Experiment(ONE)]))
     corner = Experiment(lambda x: np.log(x.sum(axis=1) - 0.1), WALLS)
     with pytest.raises(InputError, match="not finite"):
-        SteadyModel(model.field, darcy, [corner])
+        steady(field_of(model), darcy, [corner])
     with pytest.raises(InputError, match="magic"):
         busy_problem(darcy, cells=8, options={"pc_type": "magic"}, comm=comm)[1](f)
     with pytest.raises(InputError, match="too small"):
@@ -101,4 +108,4 @@ if __name__ == "__main__":
     group = MPI.COMM_WORLD.Split(MPI.COMM_WORLD.rank // 2)
     whole, whole_map, f = busy_problem(darcy)
     shared, shared_map, _ = busy_problem(darcy, comm=group)
-    compare(whole.field, whole_map, shared.field, shared_map, f)
+    compare(field_of(whole), whole_map, field_of(shared), shared_map, f)

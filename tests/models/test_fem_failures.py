@@ -14,6 +14,7 @@ from fem_cases import (
     elasticity,
     field_on,
     probes_at,
+    steady,
     unit_box,
 )
 
@@ -21,7 +22,7 @@ from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.models.equations import darcy
 from dolfinx_besov.models.physics import Boundary, Experiment
-from dolfinx_besov.models.steady import SteadyModel
+from dolfinx_besov.models.posedness import check_well_posed
 
 SQUARE = unit_box("triangle", 4)
 
@@ -43,7 +44,7 @@ def test_newton_reports_an_equation_with_no_solution():
         return (u.dx(0) * v.dx(0) - f * ufl.exp(u) * v) * ufl.dx
 
     mesh = unit_box("interval", 32)
-    model = SteadyModel(field_on(mesh), bratu, [Experiment(ZERO, WALLS)])
+    model = steady(field_on(mesh), bratu, [Experiment(ZERO, WALLS)])
     readings = model.observe(probes_at(mesh, [[0.5]]))
     before = readings(np.ones(32))
     assert before == pytest.approx(0.140539, abs=1e-4)
@@ -77,8 +78,8 @@ def test_bad_petsc_options_are_named(equation, options, message):
 
 def check(mesh, equation, boundaries, components=1):
     field = field_on(mesh)
-    model = SteadyModel(field, equation, [Experiment(ONE, boundaries)], components=components)
-    model.check_well_posed(np.random.default_rng(0).lognormal(size=field.size))
+    model = steady(field, equation, [Experiment(ONE, boundaries)], components=components)
+    check_well_posed(model.system)
 
 
 @pytest.mark.parametrize("boundaries", [{}, {"all": Boundary(flux=ONE)}])
@@ -127,12 +128,12 @@ def test_a_wrong_equation_is_explained(equation, message):
         (Experiment(ONE, {"xmin": Boundary(lambda x: 1 / x[:, 0])}), "value on 'xmin'"),
         (Experiment(ONE, {"xmin": Boundary(flux=constant(np.nan))}), "flux on 'xmin'"),
         (Experiment(ONE, {"rivers": Boundary(ONE)}), "Did you mean 'river'"),
-        (Experiment(lambda x: x), "2 components, not 1"),
+        (Experiment((ONE, ONE)), "2 components, not 1"),
     ],
 )
 def test_bad_conditions_are_named(experiment, message):
     with pytest.raises(InputError, match=message):
-        SteadyModel(field_on(SQUARE), darcy, [experiment])
+        steady(field_on(SQUARE), darcy, [experiment])
 
 
 @pytest.mark.parametrize(

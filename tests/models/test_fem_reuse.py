@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fem_cases import busy_problem, probes_at, reaction
+from fem_cases import busy_problem, field_of, probes_at, reaction
 
 from dolfinx_besov.models import solvers
 from dolfinx_besov.models.equations import darcy
-from dolfinx_besov.models.factorizations import Counts, Factorizer
+from dolfinx_besov.models.factorizations import Factorizer
+from dolfinx_besov.models.model import Counts
 
 
 def test_one_factorisation_serves_everything_and_idle_columns_are_skipped():
@@ -30,7 +31,7 @@ def test_one_factorisation_serves_everything_and_idle_columns_are_skipped():
 @pytest.mark.parametrize("equation", [darcy, "subdiffusion"])
 def test_no_readings_cost_nothing(equation):
     model, _, f = busy_problem(equation)
-    point = model.observe(probes_at(model.field.domain.arrays, np.empty((0, 2)))).linearize(f)
+    point = model.observe(probes_at(field_of(model).domain.arrays, np.empty((0, 2)))).linearize(f)
     assert point.jvp(np.ones((len(f), 2))).shape == (0, 2)
     np.testing.assert_array_equal(point.vjp(np.empty((0, 2))), np.zeros((len(f), 2)))
     assert model.counts == Counts(0, 0)
@@ -38,9 +39,9 @@ def test_no_readings_cost_nothing(equation):
 
 def test_states_are_what_the_sensors_read():
     model, _, f = busy_problem(darcy)
-    state = model.states(f)[1]
+    state = model.system.space.function(model.states(f, np.array([1]))[:, 0])
     nodes = state.function_space.tabulate_dof_coordinates()[:, :2]
-    readings = model.observe(probes_at(model.field.domain.arrays, nodes, experiment=1))
+    readings = model.observe(probes_at(field_of(model).domain.arrays, nodes, experiment=1))
     np.testing.assert_allclose(readings(f), state.x.array, atol=1e-13)
 
 
@@ -81,7 +82,7 @@ def test_solvers_return_to_the_pool_without_the_garbage_collector(problem, monke
 
 
 def test_large_problems_go_to_multigrid(monkeypatch):
-    space = busy_problem(darcy)[0].space
+    space = busy_problem(darcy)[0].system.space
     assert solvers.SolverSettings().resolve(space, True)["pc_type"] == "cholesky"
     monkeypatch.setitem(solvers.MOST_DIRECT_UNKNOWNS, 2, space.global_size - 1)
     options = solvers.SolverSettings().resolve(space, True)

@@ -1,14 +1,24 @@
 import mpmath
 import numpy as np
 import pytest
-from fem_cases import ONE, WALLS, ZERO, busy_problem, constant, field_on, probes_at, unit_box
+from fem_cases import (
+    ONE,
+    WALLS,
+    ZERO,
+    busy_problem,
+    constant,
+    field_of,
+    field_on,
+    probes_at,
+    subdiffusion,
+    unit_box,
+)
 from scipy.special import erfcx
 
 from benchmarks.subdiffusion import POTENTIAL, L1Scheme, Series
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.models.equations import schroedinger
 from dolfinx_besov.models.physics import Boundary, Experiment
-from dolfinx_besov.models.subdiffusion import SubdiffusionModel
 
 
 def mittag_leffler(order, x):
@@ -33,7 +43,7 @@ def test_modes_decay_as_mittag_leffler_functions(order):
     cosines = np.cos(waves / cells)
     rates = potential + 6 * cells**2 * (1 - cosines) / (2 + cosines)
     level = Experiment(constant(3 * potential), {"all": Boundary(constant(3))})
-    model = SubdiffusionModel(field, [level], order, lambda x: 3 + np.sin(x * waves).sum(axis=1))
+    model = subdiffusion(field, [level], order, lambda x: 3 + np.sin(x * waves).sum(axis=1))
     times = np.geomspace(1e-3, 1e3, 13)
     readings = model.observe(probes_at(mesh, np.full((13, 1), 0.25), time=times))
     decays = [[mittag_leffler(order, rate * time**order) for rate in rates] for time in times]
@@ -46,7 +56,7 @@ def test_modes_decay_as_mittag_leffler_functions(order):
 def test_a_closed_box_at_many_times(shape, potential):
     mesh = unit_box(shape, 4)
     field = field_on(mesh)
-    model = SubdiffusionModel(field, [Experiment(ONE)], 0.5, constant(2))
+    model = subdiffusion(field, [Experiment(ONE)], 0.5, constant(2))
     times = np.append(0, np.geomspace(1e-3, 1e3, 500))
     points = np.full((len(times), mesh.dimension), 0.3)
     found = model.observe(probes_at(mesh, points, time=times))(np.full(field.size, potential))
@@ -56,16 +66,16 @@ def test_a_closed_box_at_many_times(shape, potential):
 
 
 def test_it_ends_in_the_steady_state_under_every_kind_of_condition():
-    steady, _, f = busy_problem(schroedinger)
+    model, _, f = busy_problem(schroedinger)
     transient = busy_problem("subdiffusion")[0]
-    mesh = steady.field.domain.arrays
+    mesh = field_of(model).domain.arrays
     probes = probes_at(mesh, mesh.points, experiment=1, time=1e16)
-    np.testing.assert_allclose(transient.observe(probes)(f), steady.observe(probes)(f), atol=1e-8)
+    np.testing.assert_allclose(transient.observe(probes)(f), model.observe(probes)(f), atol=1e-8)
 
 
 def test_time_zero_gives_the_initial_value_even_on_the_boundary():
     mesh = unit_box("interval", 4)
-    model = SubdiffusionModel(field_on(mesh), [Experiment(ZERO, WALLS)], 0.5, ONE)
+    model = subdiffusion(field_on(mesh), [Experiment(ZERO, WALLS)], 0.5, ONE)
     readings = model.observe(probes_at(mesh, [[0], [0.1], [0]], time=np.array([0, 0, 1])))
     np.testing.assert_allclose(readings(np.ones(4)), [1, 1, 0], atol=1e-14)
 
@@ -80,8 +90,8 @@ def test_value_and_gradient_agree_with_time_stepping():
 def test_bad_orders_times_and_potentials_are_refused():
     mesh = unit_box("interval", 4)
     with pytest.raises(InputError, match="order"):
-        SubdiffusionModel(field_on(mesh), [Experiment(ZERO)], 1.5, ONE)
-    model = SubdiffusionModel(field_on(mesh), [Experiment(ZERO)], 1, ONE)
+        subdiffusion(field_on(mesh), [Experiment(ZERO)], 1.5, ONE)
+    model = subdiffusion(field_on(mesh), [Experiment(ZERO)], 1, ONE)
     with pytest.raises(InputError, match="time"):
         model.observe(probes_at(mesh, [[0.5]], time=-1))
     with pytest.raises(SolverError, match="negative"):

@@ -5,6 +5,7 @@ from math import log
 
 import pytest
 
+from dolfinx_besov.priors import theory
 from dolfinx_besov.priors.theory import (
     Rates,
     Setup,
@@ -15,7 +16,7 @@ from dolfinx_besov.priors.theory import (
 )
 
 DARCY = Setup(
-    kind="darcy",
+    theorem=theory.DARCY,
     dimension=1,
     p=1,
     alpha=4.5,
@@ -33,17 +34,17 @@ DARCY = Setup(
 @pytest.mark.parametrize(
     ("rates", "prediction", "coefficient"),
     [
-        (Rates("direct", 3, 1, 1), -1 / 3, -1 / 3),
+        (Rates(theory.REGRESSION, 3, 1, 1), -1 / 3, -1 / 3),
         # s approaches 8 + 1 − 4 = 5.
-        (Rates("darcy", 1, 8, 2), -9 / 20, -9 / 20 * 4 / 6),
-        (Rates("schroedinger", 2, 2, 2), -4 / 10, -2 / 10),
+        (Rates(theory.DARCY, 1, 8, 2), -9 / 20, -9 / 20 * 4 / 6),
+        (Rates(theory.SCHROEDINGER, 2, 2, 2), -4 / 10, -2 / 10),
         # s is a whole number strictly below 4.5 + 0.5 − 2 = 3.
-        (Rates("subdiffusion", 1, 4.5, 1), -6.5 / 14, -6.5 / 14 * 2 / 4),
-        (Rates("subdiffusion", 2, 4, 1), -6 / 13, -6 / 13 * 3 / 5),
-        (Rates("darcy", 1, 7, 2), -8 / 18, None),
-        (Rates("darcy", 3, 5, 1), -6 / 13, None),
-        (Rates("schroedinger", 1, 3, 1), -5 / 11, None),
-        (Rates("subdiffusion", 2, 5, 2), -7 / 16, None),
+        (Rates(theory.SUBDIFFUSION, 1, 4.5, 1), -6.5 / 14, -6.5 / 14 * 2 / 4),
+        (Rates(theory.SUBDIFFUSION, 2, 4, 1), -6 / 13, -6 / 13 * 3 / 5),
+        (Rates(theory.DARCY, 1, 7, 2), -8 / 18, None),
+        (Rates(theory.DARCY, 3, 5, 1), -6 / 13, None),
+        (Rates(theory.SCHROEDINGER, 1, 3, 1), -5 / 11, None),
+        (Rates(theory.SUBDIFFUSION, 2, 5, 2), -7 / 16, None),
     ],
 )
 def test_slopes(rates, prediction, coefficient):
@@ -52,7 +53,7 @@ def test_slopes(rates, prediction, coefficient):
 
 
 def test_scale_truncation_and_bound():
-    rates = Rates("darcy", p=2, alpha=3, dimension=2)  # D = 10
+    rates = Rates(theory.DARCY, p=2, alpha=3, dimension=2)  # D = 10
     assert rates.scale(1024) == pytest.approx(0.5)
     assert [rates.truncation(count) for count in (1024, 1025)] == [1, 2]
     assert rates.risk_bound(1024) == pytest.approx(log(1024) / 256)
@@ -61,11 +62,11 @@ def test_scale_truncation_and_bound():
 @pytest.mark.parametrize(
     ("kind", "p", "dimension", "least", "default"),
     [
-        ("direct", 2, 3, 1.5, 2),
-        ("darcy", 1, 1, 4, 4.5),
-        ("darcy", 1, 2, 7, 7.5),
-        ("darcy", 1.5, 2, 14 / 3, 5),
-        ("subdiffusion", 2, 1, 3, 3.5),
+        (theory.REGRESSION, 2, 3, 1.5, 2),
+        (theory.DARCY, 1, 1, 4, 4.5),
+        (theory.DARCY, 1, 2, 7, 7.5),
+        (theory.DARCY, 1.5, 2, 14 / 3, 5),
+        (theory.SUBDIFFUSION, 2, 1, 3, 3.5),
     ],
 )
 def test_least_and_default_alpha(kind, p, dimension, least, default):
@@ -82,11 +83,11 @@ def test_regular_wavelets():
     [
         ({}, "Theorem 4.1"),
         ({"q": "free"}, "Theorem 4.1"),
-        ({"kind": "direct", "p": 2, "q": 2}, "Theorem 3.5"),
-        ({"kind": "direct", "p": 2, "q": 4}, "Theorem 3.9"),
-        ({"kind": "direct", "p": 3, "q": 3}, "Theorem 3.9"),
-        ({"kind": "schroedinger", "p": 2, "q": 2}, "Remark 4.2"),
-        ({"kind": "subdiffusion", "order": 0.5}, "Theorem 4.3"),
+        ({"theorem": theory.REGRESSION, "p": 2, "q": 2}, "Theorem 3.5"),
+        ({"theorem": theory.REGRESSION, "p": 2, "q": 4}, "Theorem 3.9"),
+        ({"theorem": theory.REGRESSION, "p": 3, "q": 3}, "Theorem 3.9"),
+        ({"theorem": theory.SCHROEDINGER, "p": 2, "q": 2}, "Remark 4.2"),
+        ({"theorem": theory.SUBDIFFUSION, "order": 0.5}, "Theorem 4.3"),
     ],
 )
 def test_the_covering_theorem(changes, theorem):
@@ -103,9 +104,9 @@ def test_the_covering_theorem(changes, theorem):
         ({"wavelet": "db16"}, "such as db17"),
         ({"p": 3, "q": 3}, "p at most 2"),
         ({"q": 2}, "q = p"),
-        ({"kind": "direct", "p": 3, "q": 2}, "q at least p"),
-        ({"kind": "schroedinger"}, "p = 2"),
-        ({"kind": "subdiffusion", "order": 1}, "order below 1"),
+        ({"theorem": theory.REGRESSION, "p": 3, "q": 2}, "q at least p"),
+        ({"theorem": theory.SCHROEDINGER}, "p = 2"),
+        ({"theorem": theory.SUBDIFFUSION, "order": 1}, "order below 1"),
         ({"rescaled": False}, 'scale = "theory"'),
         ({"paper_estimator": False}, "meanfield"),
         ({"bounded_link": False}, "softplus"),

@@ -59,7 +59,7 @@ class Supervisor:
         )
 
     def _meters(self) -> np.ndarray:
-        counts = np.array(self._inversion.forward.counts) * (self._team.group.rank == 0)
+        counts = np.array([*self._inversion.forward.counts]) * (self._team.group.rank == 0)
         return np.append(counts, [time.process_time(), time.monotonic()])
 
     def _after_step(self, stage: str, measure: str, status: Status) -> None:

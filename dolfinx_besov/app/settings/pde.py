@@ -1,25 +1,22 @@
 """The [pde] and [solver] tables."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from dolfinx_besov.app.settings.section import Section
-from dolfinx_besov.app.settings.values import (
-    KINDS,
-    Expr,
-    Exprs,
-    Kind,
-    Number,
-    TableSource,
-    Whole,
-)
+from dolfinx_besov.app.settings.values import Expr, Exprs, Kind, Number, TableSource, Whole
+from dolfinx_besov.models.equations import EQUATIONS, Equation
+
+type Degree = Annotated[Whole, Field(ge=1, le=4)]
 
 
 class BoundarySettings(Section):
     value: Exprs | None = None
     flux: Exprs | None = None
     transfer: Exprs | None = None
+    floating: StrictBool | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -43,7 +40,8 @@ class ExperimentSettings(Section):
 class PdeSettings(Section):
     kind: Kind
     source: Exprs = 0
-    degree: Whole = Field(1, ge=1, le=4)
+    degree: Degree = 1
+    degrees: list[Degree] | None = None
     components: Whole = Field(1, ge=1, le=9)
     wells: TableSource | None = None
     boundary: dict[str, BoundarySettings] = Field({})
@@ -51,7 +49,20 @@ class PdeSettings(Section):
     order: Number | None = Field(None, gt=0, le=1)
     time: Number | None = Field(None, gt=0)
     initial: Expr = 0
-    storage: Expr | None = None
+    storage: Exprs | None = None
+    anisotropy: list[Expr] | None = None
+    base: Expr | None = None
+    start: Exprs | None = None
+    quantities: dict[str, str | Callable[..., Any]] | None = None
+
+    @property
+    def equation(self) -> Equation:
+        """Its entry in the registry. That of a user's own has no residual until it is loaded."""
+        return EQUATIONS.get(self.kind if isinstance(self.kind, str) else "", Equation(None))
+
+    @property
+    def is_regression(self) -> bool:
+        return self.equation.is_regression
 
     @property
     def is_transient(self) -> bool:
@@ -59,15 +70,29 @@ class PdeSettings(Section):
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:
-        barred = set() if self.kind == "subdiffusion" else {"order", "time", "initial"}
-        barred |= {"components"} if self.kind in KINDS else set()
-        barred |= {"source", "wells", "boundary", "experiments"} if self.kind == "direct" else set()
-        for key in sorted(barred & self.model_fields_set):
+        for key in sorted(self.model_fields_set - {"kind", "degree"}):
             value, default = getattr(self, key), type(self).model_fields[key].default
-            if value is not None if default is None else value != default:
+            if value is None or (default is not None and value == default):
+                continue
+            if key not in self.equation.keys:
                 raise ValueError(f"{key} does not apply to kind = {self.kind!r}")
-        if self.kind == "subdiffusion" and self.order is None:
-            raise ValueError("subdiffusion needs its order, above 0 and at most 1")
+            if (
+                key in ("initial", "time")
+                and self.storage is None
+                and "storage" in self.equation.keys
+            ):
+                raise ValueError(f"{key} does not apply to a steady equation. Is storage missing?")
+        for key, meaning in self.equation.required:
+            if getattr(self, key) is None:
+                raise ValueError(f"{self.kind} needs its {key}, {meaning}")
+        return self
+
+    @model_validator(mode="after")
+    def _degrees_match(self) -> Self:
+        if self.degrees is not None and len(self.degrees) != self.components:
+            raise ValueError(f"degrees needs an entry for each of {self.components} component(s)")
+        if self.degrees is not None and self.degree != 1:
+            raise ValueError("give either degree or degrees")
         return self
 
 

@@ -1,12 +1,13 @@
 """A whole problem, as the tables of its file."""
 
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, InstanceOf, model_validator
+from pydantic import BaseModel, Field, InstanceOf, model_validator
 
 from dolfinx_besov.app.settings.data import DataSettings
-from dolfinx_besov.app.settings.field import FieldSettings
+from dolfinx_besov.app.settings.field import FieldSettings, UnknownSettings
 from dolfinx_besov.app.settings.inference import InferenceSettings, ParallelSettings
 from dolfinx_besov.app.settings.mesh import MeshSettings
 from dolfinx_besov.app.settings.pde import (
@@ -15,7 +16,10 @@ from dolfinx_besov.app.settings.pde import (
 )
 from dolfinx_besov.app.settings.prior import PriorSettings
 from dolfinx_besov.app.settings.section import TABLES, Section
+from dolfinx_besov.core.expressions import RESERVED
 from dolfinx_besov.geometry.mesh import Mesh
+
+_TAKEN = RESERVED | {"u", "v", "f", "theta", "coefficient", "state", "flux", "travel_time"}
 
 
 class Settings(Section):
@@ -24,6 +28,7 @@ class Settings(Section):
     mesh: InstanceOf[Mesh] | MeshSettings
     pde: PdeSettings
     field: FieldSettings = FieldSettings()
+    unknowns: dict[str, UnknownSettings] = Field({})
     prior: PriorSettings = PriorSettings()
     data: DataSettings = DataSettings()
     inference: InferenceSettings = InferenceSettings()
@@ -34,6 +39,18 @@ class Settings(Section):
     def _shifts_average_variational_fits(self) -> Self:
         if (self.prior.shifts or 1) > 1 and self.inference.method in ("map", "mcmc"):
             raise ValueError(f"method = {self.inference.method!r} needs prior.shifts = 1")
+        return self
+
+    @model_validator(mode="after")
+    def _unknowns_can_be_named(self) -> Self:
+        if self.unknowns and self.pde.is_regression:
+            raise ValueError("direct regression has no equation that could use [unknowns]")
+        names = [*self.unknowns, *(self.pde.quantities or ())]
+        for name in names:
+            if not (name.isidentifier() and name.isascii()) or iskeyword(name):
+                raise ValueError(f"the name {name!r} should be a word of letters, digits and _")
+            if name in _TAKEN or names.count(name) > 1:
+                raise ValueError(f"the name {name!r} already has a meaning; choose another")
         return self
 
     @property

@@ -8,15 +8,16 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from dolfinx_besov.core.errors import suggest
 from dolfinx_besov.core.expressions import Expression
+from dolfinx_besov.models.equations import EQUATIONS
 from dolfinx_besov.wavelets.filters import filters
 
-KINDS = ("darcy", "schroedinger", "subdiffusion", "direct")
+KINDS = tuple(EQUATIONS)
 
 
 def _expression(value: Any) -> float | str:
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         raise ValueError("it should be a number, or a formula in quotes")
-    Expression(value)
+    Expression(value, variables=None)
     return value
 
 

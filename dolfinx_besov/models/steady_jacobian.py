@@ -1,0 +1,157 @@
+"""Products with the Jacobian of steady readings, −P (∂R/∂u)⁻¹ ∂R/∂p, experiment by experiment.
+
+A product solves once for each experiment and column. Where the sensors are few, their adjoint
+states are found instead, once, and no product solves anything. Which way is taken depends on the
+block's width alone, never on earlier calls, so that ranks which repeat a product agree exactly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dolfinx_besov.core.agreement import total
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.core.sparse_kernels import multiply
+from dolfinx_besov.models.factorizations import Factorization
+from dolfinx_besov.models.parameters import Values
+from dolfinx_besov.models.sensors import FEW_SENSORS, Sensors
+from dolfinx_besov.models.system import System
+
+# A linearisation is expected to serve at least this many products.
+PRODUCTS = 4
+MOST_ADJOINT_ENTRIES = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """One experiment's local state, and the inverse of ∂R/∂u there."""
+
+    experiment: int
+    state: Array
+    inverse: Factorization
+
+
+class Share:
+    """What one solved state adds to the readings, given its weight in each row's experiment."""
+
+    def __init__(self, sensors: Sensors, weights: Array) -> None:
+        self.sensors, rows = sensors, np.flatnonzero(weights)
+        self.mix = sensors.mix[rows]
+        self.mix.data *= np.repeat(weights[rows], np.diff(self.mix.indptr))
+        is_run = rows.size and rows[-1] - rows[0] == rows.size - 1
+        self.rows = slice(rows[0], rows[-1] + 1) if is_run else rows
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return self.mix @ self.sensors.basis
+
+    @cached_property
+    def transposed(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
+
+    @cached_property
+    def unmix(self) -> sparse.csr_array:
+        return self.mix.T.tocsr()
+
+
+class Jacobian:
+    """It computes nothing until a product needs it. Products are collective.
+
+    Args:
+        system: The equation.
+        at: The unknowns' values.
+        solutions: Those of the solved experiments.
+        count: The number of readings.
+        slopes: Gives their derivatives by each solved state, and any by the unknowns directly.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        at: Values,
+        solutions: list[Solution],
+        count: int,
+        slopes: Callable[[], tuple[list[Share], sparse.csr_array | None]],
+    ) -> None:
+        self._system, self._at, self._solutions, self._count = system, at, solutions, count
+        self._slopes = lambda: at.once("slopes", slopes)
+        self._moves_boundary = system.conditions.values.has_unknowns
+
+    def jvp(self, block: Array) -> Array:
+        system, (shares, direct) = self._system, self._slopes()
+        block = system.parameters.spread(block)
+        result = np.zeros((self._count, block.shape[1])) if direct is None else direct @ block
+        for share, solution in zip(shares, self._solutions, strict=True):
+            loads = multiply(self._sensitivity(solution), block)
+            if self._moves_boundary:
+                lift = system.space.summed(self._lift(solution) @ block)
+                result[share.rows] += multiply(share.matrix, lift)
+                loads += multiply(self._matrix(solution), lift)
+            if self._uses_adjoints(share.sensors, block):
+                change = self._adjoints(share.sensors, solution).T @ loads
+                result[share.rows] -= multiply(share.mix, change)
+            else:
+                result[share.rows] -= multiply(share.matrix, solution.inverse.solve(loads))
+        return total(system.space.comm, result)
+
+    def vjp(self, block: Array) -> Array:
+        system, (shares, direct) = self._system, self._slopes()
+        result = None if direct is None else direct.T @ block
+        for share, solution in zip(shares, self._solutions, strict=True):
+            weights = -block[share.rows]
+            if not weights.any():
+                continue
+            if self._uses_adjoints(share.sensors, block):
+                adjoints = self._adjoints(share.sensors, solution) @ multiply(share.unmix, weights)
+            else:
+                adjoints = solution.inverse.solve(multiply(share.transposed, weights), True)
+            part = self._pull_back(solution, adjoints)
+            if self._moves_boundary:
+                reactions = self._matrix(solution).T @ adjoints - share.transposed @ weights
+                part += self._lift(solution).T @ system.space.summed(reactions)
+            result = part if result is None else np.add(result, part, out=result)
+        if result is None:
+            result = np.zeros((len(self._at.vector), block.shape[1]))
+        return system.parameters.collect(result)
+
+    def _pull_back(self, solution: Solution, adjoints: Array) -> Array:
+        if adjoints.shape[1] == 1 and len(self._solutions) == 1:
+            state, experiment = solution.state, solution.experiment
+            return self._system.gradient(state, self._at, experiment, adjoints[:, 0])[:, None]
+        transposed = self._once(
+            "transposed", solution, lambda: self._sensitivity(solution).T.tocsr()
+        )
+        return multiply(transposed, adjoints)
+
+    def _uses_adjoints(self, sensors: Sensors, block: Array) -> bool:
+        space, count, experiments = self._system.space, sensors.basis.shape[0], len(self._solutions)
+        solves = count * (1 if self._system.is_linear else experiments)
+        return (
+            0 < count <= FEW_SENSORS[space.domain.arrays.dimension]
+            and solves <= PRODUCTS * experiments * block.shape[1]
+            and solves * space.global_size <= MOST_ADJOINT_ENTRIES * space.comm.size
+        )
+
+    def _adjoints(self, sensors: Sensors, solution: Solution) -> Array:
+        def solve() -> Array:
+            return solution.inverse.solve(sensors.basis.T.toarray(order="C"), transpose=True)
+
+        return self._once("adjoints", solution.inverse, solve)
+
+    def _sensitivity(self, solution: Solution) -> sparse.csr_array:
+        given = solution.state, self._at, solution.experiment
+        return self._once("sensitivity", solution, lambda: self._system.sensitivity(*given))
+
+    def _matrix(self, solution: Solution) -> sparse.csr_array:
+        given = solution.state, self._at
+        return self._once("matrix", solution.inverse, lambda: self._system.matrix(*given))
+
+    def _lift(self, solution: Solution) -> sparse.csr_array:
+        """Shares of the prescribed values' derivative by the unknowns."""
+        return self._system.conditions.values.slopes(self._at, solution.experiment)
+
+    def _once[T](self, name: str, owner: object, compute: Callable[[], T]) -> T:
+        return self._at.once((name, owner), compute)
