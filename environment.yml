@@ -22,6 +22,7 @@ dependencies:
   - python-calamine=0.6
   - pint=0.26
   - meshio=5.3
+  - netcdf4=1.7
   - python-gmsh=4.15
   - xarray=2026.9
   - h5netcdf=1.8

@@ -100,7 +100,7 @@ class Result:
         if name not in self.fields or not name.startswith(("theta_", "coefficient_")):
             raise InputError(f"{name!r} is not one of predict's theta_ and coefficient_ columns.")
         space, inputs = self._forward.space, self._inputs
-        points = pd.DataFrame(dict(zip("xyz", space.points.T, strict=False)))
+        points = pd.DataFrame(dict(zip(inputs.mesh.axes, space.points.T, strict=True)))
         sites = find_sites(read_points(points, inputs), inputs, [""])
         predictor = FieldPredictor(
             inputs, stored_posterior(self.tree), self.fields["theta_sd"].values

@@ -60,7 +60,7 @@ class Inputs:
 
     def expression(self, text: str | float, variables: Collection[str] = ()) -> Expression:
         """An EXPR in the mesh's coordinates and the known maps."""
-        return Expression(text, self.known, variables, self.mesh.frame)
+        return Expression(text, self.known, variables, self.mesh.axes)
 
     def fingerprint(self, observations: Table) -> str:
         """A digest of whatever decides the answer. File names and the ranks' layout do not."""
@@ -107,7 +107,7 @@ def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
             require_memory(settings, Sizes.of_box(source.cells, simplices), ranks_on_node)
         mesh = box_mesh(*source.box, source.cells, source.shape)
     else:
-        mesh = read_mesh(Path(source.file or ""))
+        mesh = read_mesh(source.files[0], source.files[1:], source.join)
     script = None
     if isinstance(kind, str) and kind not in KINDS:
         name, _, function = kind.rpartition(":")

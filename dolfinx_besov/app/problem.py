@@ -34,6 +34,7 @@ from dolfinx_besov.core.ranks import (
     shared_errors,
 )
 from dolfinx_besov.geometry.refine import refine as refine_mesh
+from dolfinx_besov.models.gather import is_from_dolfinx, mesh_from_dolfinx
 
 
 class Problem:
@@ -48,6 +49,9 @@ class Problem:
 
     def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD, **tables: Any) -> None:
         refuse_unconnected_copies()
+        if is_from_dolfinx(tables.get("mesh")):
+            tags = {key: tables.pop(key, None) for key in ("facet_tags", "cell_tags")}
+            tables["mesh"] = mesh_from_dolfinx(tables["mesh"], **tags)
         self.settings = validate_settings(tables)
         self.team = Team(comm, self.settings.parallel.ranks_per_solve)
         with shared_errors(comm):
@@ -74,7 +78,7 @@ class Problem:
     def model_files(self) -> list[Path]:
         """The files that the mesh, the wells and the equation were read from."""
         script, mesh = self.inputs.script, self.settings.mesh
-        sources = [getattr(mesh, "file", None), self.settings.pde.wells, script and script.path]
+        sources = [*getattr(mesh, "files", []), self.settings.pde.wells, script and script.path]
         return [source for source in sources if isinstance(source, Path)]
 
     @cached_property

@@ -1,12 +1,15 @@
-"""Whether the arrays of a mesh made in Python fit together."""
+"""Whether a mesh's arrays fit together, and its cells can carry a finite-element space."""
 
 from typing import get_args
 
 import numpy as np
 
 from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.geometry.contacts import place, require_no_overlap
+from dolfinx_besov.geometry.measures import cell_centres, jacobian_determinants
 from dolfinx_besov.geometry.mesh import CellShape, Mesh
 from dolfinx_besov.geometry.shapes import local_facets, reference_vertices
+from dolfinx_besov.geometry.topology import all_facets, vertex_set_keys
 
 
 def require_consistent(mesh: Mesh) -> None:
@@ -26,6 +29,40 @@ def require_consistent(mesh: Mesh) -> None:
         _require_array(f"group of cells {name!r}", rows, np.integer)
         if np.any((rows < 0) | (rows >= len(mesh.cells))):
             raise InputError(f"The mesh's group of cells {name!r} should number them from 0.")
+    require_no_flat_cells(mesh, "The mesh")
+    require_no_overlap(mesh, "The mesh")
+
+
+def require_no_flat_cells(mesh: Mesh, owner: object) -> None:
+    determinants = jacobian_determinants(mesh)
+    sizes = np.ptp(mesh.points[mesh.cells.T], axis=0).max(axis=1)
+    oriented = determinants * np.sign(determinants[0])
+    bad = np.flatnonzero(oriented.min(axis=0) <= 1e-13 * sizes**mesh.dimension)
+    if bad.size:
+        advice = (
+            "Remove duplicate points and crossing lines there (`Coherence;` in gmsh)"
+            if mesh.degree == 1
+            else "Use smaller cells there, or `Mesh.HighOrderOptimize = 1;` in gmsh"
+        )
+        raise InputError(
+            f"{owner} has {bad.size:,} flat or folded cell(s), the first at "
+            f"{place(cell_centres(mesh)[bad[0]])}. {advice}, and mesh it again."
+        )
+
+
+def require_groups_on_facets(mesh: Mesh, owner: object) -> None:
+    for name, facets in mesh.groups.items():
+        touching = np.isin(mesh.cells, facets, kind="table").sum(axis=1) >= facets.shape[1]
+        # Nodes that no cell uses are numbered −1.
+        keys = vertex_set_keys(
+            1 + np.vstack([facets, all_facets(mesh.cells[touching], mesh.shape)])
+        )
+        if not np.isin(keys[: len(facets)], keys[len(facets) :]).all():
+            raise InputError(
+                f"{owner}: the group {name!r} does not follow the sides of the cells. In gmsh, "
+                "embed it (`Curve{…} In Surface{…};` or `Surface{…} In Volume{…};`), check that "
+                "the cells beside it are in a physical group, and mesh it again."
+            )
 
 
 def _require_array(name: str, array: object, kind: type, *width: int) -> None:

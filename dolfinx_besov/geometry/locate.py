@@ -7,6 +7,7 @@ import numpy as np
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.boxtree import BoxTree
+from dolfinx_besov.geometry.curved import overhangs
 from dolfinx_besov.geometry.margin import margin
 from dolfinx_besov.geometry.mesh import Locations, Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import pull_back, push_forward
@@ -37,14 +38,20 @@ def locate(mesh: Mesh, points: Array) -> Locations:
     return Locations(cells, reference)
 
 
-def _inside(mesh: Mesh, points: Array) -> tuple[Indices, Locations]:
-    """The rows of the points that lie in a cell, up to round-off, and their places."""
+def holders(mesh: Mesh, points: Array) -> tuple[Indices, Locations]:
+    """Every pair of a point's row and a place in a cell that holds it, up to round-off."""
     tree, tolerances = _cell_tree(mesh)
     rows, cells = tree.holding(points)
     reference, misses = _nearby_place(mesh, cells, points.take(rows, axis=0))
     hits = np.flatnonzero(np.einsum("pd,pd->p", misses, misses) <= tolerances[cells] ** 2)
-    best = hits[_least_per_row(rows[hits], cells[hits])]
-    return rows[best], Locations(cells[best], reference[best])
+    return rows[hits], Locations(cells[hits], reference[hits])
+
+
+def _inside(mesh: Mesh, points: Array) -> tuple[Indices, Locations]:
+    """The rows of the points that lie in a cell, and their places in the lowest."""
+    rows, found = holders(mesh, points)
+    best = _least_per_row(rows, found.cells)
+    return rows[best], Locations(found.cells[best], found.reference[best])
 
 
 def _on_margin(mesh: Mesh, points: Array) -> tuple[Indices, Locations]:
@@ -64,7 +71,7 @@ def _on_margin(mesh: Mesh, points: Array) -> tuple[Indices, Locations]:
 
 def _nearby_place(mesh: Mesh, cells: Indices, points: Array) -> tuple[Array, Array]:
     """Reference coordinates in each cell, and the vectors from there to the points."""
-    corners = mesh.points.take(mesh.cells.take(cells, axis=0), axis=0)
+    corners = mesh.cell_nodes(cells)
     # Working from a corner keeps the digits that UTM coordinates would take.
     corners, points = corners - corners[:, :1], points - corners[:, 0]
     reference = pull_back(mesh.shape, corners, points)
@@ -84,4 +91,5 @@ def _cell_tree(mesh: Mesh) -> tuple[BoxTree, Array]:
     lower, upper = corners.min(axis=0), corners.max(axis=0)
     sizes = reduce(np.maximum, (upper - lower).T)
     tolerances = 1e-11 * sizes + 4 * np.spacing(reduce(np.maximum, abs(upper).T))
-    return BoxTree(lower - tolerances[:, None], upper + tolerances[:, None]), tolerances
+    pads = (tolerances + overhangs(mesh))[:, None]
+    return BoxTree(lower - pads, upper + pads), tolerances

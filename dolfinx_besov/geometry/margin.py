@@ -10,6 +10,7 @@ import numpy as np
 
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.boxtree import BoxTree
+from dolfinx_besov.geometry.curved import overhangs
 from dolfinx_besov.geometry.mesh import Mesh, once_per_mesh
 from dolfinx_besov.geometry.shapes import FACET_SHAPES
 from dolfinx_besov.geometry.topology import all_facets, boundary, twins
@@ -17,6 +18,7 @@ from dolfinx_besov.geometry.topology import all_facets, boundary, twins
 # Sharper bends are corners. The coarsest circle that gmsh makes bends by 360° / 7.
 _CORNER = np.radians(55)
 _LARGEST_SAGITTA = 0.085  # of the facet's diameter
+_MISS_OF_CURVE = 0.05  # A curved facet misses the boundary by less than this much of its overhang.
 # Typed coordinates may be rounded by the smaller of these.
 _ROUNDING_OF_CELL = 1e-2
 _ROUNDING_OF_DOMAIN = 1e-4
@@ -44,9 +46,13 @@ def margin(mesh: Mesh) -> Margin:
 
     extent = np.ptp(mesh.points, axis=0).max()
     reach = np.minimum(_ROUNDING_OF_CELL * 2 * abs(depths), _ROUNDING_OF_DOMAIN * extent)
-    if mesh.dimension > 1:
+    overhang = overhangs(mesh)[cells]
+    if mesh.degree > 1:
+        reach += _MISS_OF_CURVE * overhang
+    elif mesh.dimension > 1:
         reach += _sagittas(mesh, facets, normals)
-    tree = BoxTree(corners.min(axis=1) - reach[:, None], corners.max(axis=1) + reach[:, None])
+    pads = (reach + overhang)[:, None]
+    tree = BoxTree(corners.min(axis=1) - pads, corners.max(axis=1) + pads)
     return Margin(cells, normals, reach, tree)
 
 

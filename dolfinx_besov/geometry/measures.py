@@ -1,44 +1,55 @@
 """The sizes and positions of cells."""
 
-from itertools import product
-
+import basix
 import numpy as np
 
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Locations, Mesh, once_per_mesh
-from dolfinx_besov.geometry.shapes import determinant, is_simplex, push_forward, tangents
-
-_GAUSS_POINTS = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
+from dolfinx_besov.geometry.shapes import (
+    determinant,
+    geometry_element,
+    is_simplex,
+    push_forward,
+    reference_vertices,
+)
 
 
 def jacobian_determinants(mesh: Mesh) -> Array:
-    """Each cell's signed determinant at equally weighted Gauss points, (points, cells)."""
-    corners = mesh.points[mesh.cells]
-    corners -= corners[:, :1].copy()
-    size = (len(corners), mesh.dimension)
-    nodes = product([0.0] if is_simplex(mesh.shape) else _GAUSS_POINTS, repeat=mesh.dimension)
+    """Each cell's signed determinant at the points of a quadrature rule, (points, cells)."""
+    nodes = mesh.cell_nodes()
+    nodes = nodes - nodes[:, :1]
+    if mesh.degree == 1 and is_simplex(mesh.shape):
+        return determinant(list(nodes[:, 1:].swapaxes(0, 1)))[None]
+    slopes = geometry_element(mesh.shape, mesh.degree).tabulate(1, _rule(mesh)[0])[1:, ..., 0]
     return np.array(
-        [determinant(tangents(mesh.shape, corners, np.broadcast_to(at, size))) for at in nodes]
+        [determinant(list(np.tensordot(at, nodes, (1, 1)))) for at in slopes.swapaxes(0, 1)]
     )
+
+
+def _rule(mesh: Mesh) -> tuple[Array, Array]:
+    """The points and weights that integrate the determinant exactly."""
+    degree = mesh.dimension * mesh.degree - (mesh.dimension if is_simplex(mesh.shape) else 0)
+    return basix.make_quadrature(basix.CellType[mesh.shape], degree)
 
 
 @once_per_mesh
 def cell_volumes(mesh: Mesh) -> Array:
     """Each cell's length, area or volume."""
-    reference_volume = (1, 1 / 2, 1 / 6)[mesh.dimension - 1] if is_simplex(mesh.shape) else 1
-    return reference_volume * abs(jacobian_determinants(mesh).mean(axis=0))
+    return abs(_rule(mesh)[1] @ jacobian_determinants(mesh))
 
 
 @once_per_mesh
 def cell_centres(mesh: Mesh) -> Array:
-    """The mean of each cell's vertices, which is where DG0 has its interpolation point."""
-    return np.einsum("cvd->cd", mesh.points[mesh.cells]) / mesh.cells.shape[1]
+    """The image of the reference cell's centre, which is where DG0 has its interpolation point."""
+    if mesh.degree == 1:
+        return np.einsum("cvd->cd", mesh.cell_nodes()) / mesh.cells.shape[1]
+    centre = reference_vertices(mesh.shape).mean(axis=0)
+    return push_forward(mesh.shape, mesh.cell_nodes(), np.tile(centre, (len(mesh.cells), 1)))
 
 
 def map_to_physical(mesh: Mesh, locations: Locations) -> Array:
     """The coordinates of located points, or NaN for those outside the mesh."""
-    corners = mesh.points[mesh.cells[locations.cells]]
-    points = push_forward(mesh.shape, corners, locations.reference)
+    points = push_forward(mesh.shape, mesh.cell_nodes(locations.cells), locations.reference)
     return np.where(locations.cells[:, None] < 0, np.nan, points)
 
 

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Literal
 from weakref import WeakKeyDictionary
 
-from dolfinx_besov.core.errors import InputError, suggest
-from dolfinx_besov.core.maps import Array, Indices
+import numpy as np
 
-type CellShape = Literal["interval", "triangle", "quadrilateral", "tetrahedron", "hexahedron"]
+from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.core.maps import Array, Indices, Mask
+from dolfinx_besov.geometry.shapes import CellShape, degree_of
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Straight-sided cells of one shape.
+    """Cells of one shape.
 
     Attributes:
         points: Vertex coordinates, (vertices, dimension). Every vertex belongs to a cell.
@@ -24,7 +24,9 @@ class Mesh:
         cell_groups: Named sets of rows of `cells`.
         numbers: The tags that groups of facets have in their file, by their names.
         cell_numbers: The same for groups of cells.
-        frame: The user's coordinates, beginning with those of `points`: "xz" for a section.
+        plane: The user's coordinates that are constant and so not in `points`: {"y": 0} for a
+            section in x and z. By default they are the last ones, and zero.
+        nodes: For curved cells, what `cell_nodes` gives for all of them.
     """
 
     points: Array
@@ -34,7 +36,8 @@ class Mesh:
     cell_groups: dict[str, Indices] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)
     cell_numbers: dict[str, int] = field(default_factory=dict)
-    frame: str = "xyz"
+    plane: dict[str, float] = field(default_factory=dict)
+    nodes: Array | None = None
 
     @property
     def dimension(self) -> int:
@@ -43,16 +46,25 @@ class Mesh:
     @property
     def axes(self) -> str:
         """The name of each column of `points`, in tables and expressions."""
-        return self.frame[: self.dimension]
+        return "".join(axis for axis in "xyz" if axis not in self.plane)[: self.dimension]
 
     @property
     def degree(self) -> int:
         """The degree of the Lagrange element that maps the reference cell onto the cells."""
-        return 1
+        return 1 if self.nodes is None else degree_of(self.shape, self.nodes.shape[1])
 
-    def cell_nodes(self, cells: Indices) -> Array:
+    def cell_nodes(self, cells: Indices | slice = slice(None)) -> Array:
         """That element's nodes in some cells, (cells, nodes, dimension), in Basix's order."""
-        return self.points[self.cells[cells]]
+        if self.nodes is None:
+            return self.points.take(self.cells[cells], axis=0)
+        return self.nodes[cells]
+
+    def in_space(self, points: Array) -> Array:
+        """Points of the mesh's plane as the user's x, y and z."""
+        columns = (
+            dict.fromkeys("xyz", 0.0) | self.plane | dict(zip(self.axes, points.T, strict=True))
+        )
+        return np.column_stack(np.broadcast_arrays(*columns.values()))
 
     def group_name(self, key: str | int) -> str:
         """The name of the group of facets that has this name or number. "all" is the boundary."""
@@ -61,6 +73,18 @@ class Mesh:
     def cell_group_name(self, key: str | int) -> str:
         """The name of the group of cells that has this name or number."""
         return _named(key, [*self.cell_groups], self.cell_numbers, "group of cells")
+
+
+def flattened(
+    points: Array, dimension: int, used: Mask | slice = slice(None)
+) -> tuple[Array, dict[str, float]] | None:
+    """Points in space as a mesh's `points` and `plane`, unless the used ones span more axes."""
+    spans = np.ptp(points[used], axis=0)
+    kept = np.sort(np.argsort(-spans, kind="stable")[:dimension])
+    if (np.delete(spans, kept) > 1e-9 * spans.max()).any():
+        return None
+    plane = {"xyz"[axis]: float(points[used, axis][0]) for axis in range(3) if axis not in kept}
+    return np.ascontiguousarray(points[:, kept]), plane
 
 
 def _named(key: str | int, names: list[str], numbers: dict[str, int], kind: str) -> str:

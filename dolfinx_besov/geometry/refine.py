@@ -6,8 +6,9 @@ import numpy as np
 
 from dolfinx_besov.core.limits import MAX_CELLS, require_at_most
 from dolfinx_besov.core.maps import Indices
+from dolfinx_besov.geometry.curved import part_nodes
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.geometry.shapes import FACET_SHAPES
+from dolfinx_besov.geometry.shapes import FACET_SHAPES, reference_vertices
 from dolfinx_besov.geometry.topology import vertex_set_keys
 
 type Parents = tuple[int, ...]
@@ -70,11 +71,20 @@ def refine(mesh: Mesh) -> Mesh:
         )
         for part, rule in enumerate(rules)
     )
+    nodes = None
+    if mesh.nodes is not None:
+        vertices = reference_vertices(mesh.shape)
+        parts = [np.array([vertices[list(of)].mean(axis=0) for of in child]) for child in rules[0]]
+        nodes = np.stack([part_nodes(mesh.shape, mesh.nodes, mesh.shape, p) for p in parts], axis=1)
+        nodes = nodes.reshape(len(cells), *mesh.nodes.shape[1:])
+        points[cells] = nodes[:, : len(vertices)]
+        points[: len(mesh.points)] = mesh.points
     children = np.arange(len(cells)).reshape(len(mesh.cells), -1)
     return replace(
         mesh,
         points=points,
         cells=cells,
+        nodes=nodes,
         groups=dict(zip(mesh.groups, facets, strict=True)),
         cell_groups={name: children[rows].ravel() for name, rows in mesh.cell_groups.items()},
     )

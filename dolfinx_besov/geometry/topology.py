@@ -33,12 +33,24 @@ def twins(rows: Indices) -> tuple[Indices, Indices]:
 
 
 @once_per_mesh
+def neighbours(mesh: Mesh) -> Indices:
+    """For each cell and side, the same facet's row of `all_facets` for the other cell, or −1."""
+    one, other = twins(facets := all_facets(mesh.cells, mesh.shape))
+    across = np.full(len(facets), -1)
+    across[one], across[other] = other, one
+    return across.reshape(len(mesh.cells), -1)
+
+
+def boundary_sides(mesh: Mesh) -> tuple[Indices, ...]:
+    """The cell and the side of each facet that belongs to one cell only."""
+    return np.nonzero(neighbours(mesh) < 0)
+
+
+@once_per_mesh
 def boundary(mesh: Mesh) -> tuple[Indices, Indices]:
     """The facets that belong to one cell only, and those cells."""
-    facets = all_facets(mesh.cells, mesh.shape)
-    alone = np.ones(len(facets), dtype=bool)
-    alone[np.concatenate(twins(facets))] = False
-    return facets[alone], np.flatnonzero(alone) // len(local_facets(mesh.shape))
+    cells, sides = boundary_sides(mesh)
+    return mesh.cells[cells[:, None], local_facets(mesh.shape)[sides]], cells
 
 
 def boundary_facets(mesh: Mesh) -> Indices:

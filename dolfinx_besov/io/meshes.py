@@ -1,165 +1,113 @@
 """From a mesh file to a `Mesh`, or to a message that says how to mesh it again."""
 
-from collections import defaultdict
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib import import_module
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.core.limits import MAX_CELLS, MAX_MESH_BYTES, require_at_most
-from dolfinx_besov.core.maps import Array, Indices
-from dolfinx_besov.geometry.measures import cell_centres, jacobian_determinants
-from dolfinx_besov.geometry.mesh import CellShape, Mesh
-from dolfinx_besov.geometry.shapes import CUBES, FACET_SHAPES, SIMPLICES
-from dolfinx_besov.geometry.topology import all_facets, vertex_set_keys
-from dolfinx_besov.io.elements import DIMENSIONS, Elements
-from dolfinx_besov.io.msh import read_msh
+from dolfinx_besov.core.limits import MAX_MESH_BYTES
+from dolfinx_besov.geometry.consistency import require_groups_on_facets, require_no_flat_cells
+from dolfinx_besov.geometry.contacts import joined, require_no_overlap
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.io.mesh_formats.building import build_mesh
+from dolfinx_besov.io.mesh_formats.elements import Content, Elements, renumbered
 from dolfinx_besov.io.text import read_bytes
 
-# Basix's vertices as positions among a file's nodes. Higher-order nodes come after them.
-_VERTICES = {
-    "point": [0],
-    "interval": [0, 1],
-    "triangle": [0, 1, 2],
-    "quadrilateral": [0, 1, 3, 2],
-    "tetrahedron": [0, 1, 2, 3],
-    "hexahedron": [0, 1, 3, 2, 4, 5, 7, 6],
+# Each reader, as its module and format, with the endings of its files.
+_READERS = {
+    ("msh", "msh"): (".msh", ".msh2", ".msh4"),
+    ("xdmf", "xdmf"): (".xdmf", ".xmf"),
+    ("vtu", "vtu"): (".vtu",),
+    ("vtu", "pvtu"): (".pvtu",),
+    ("exodus", "exodus"): (".exo", ".e", ".g", ".ex2", ".exii", ".gen"),
+    ("dolfin", "dolfin"): (".xml", ".xml.gz"),
 }
-_MESH_AGAIN = "Mesh it again and save it whole, as with `gmsh -3 model.geo -format msh41`."
+_TAG_FILES = ("{}_facet_region", "{}_physical_region", "{}_facets", "{}_boundaries", "facet_{}")
 
 
-def read_mesh(path: Path | str) -> Mesh:
-    """Read a gmsh, XDMF or VTU mesh, with its groups.
+def read_mesh(
+    path: Path | str, tags: Sequence[Path] | None = None, join: bool | None = None
+) -> Mesh:
+    """Read a mesh with its groups.
+
+    Args:
+        tags: Files of more groups; by default those that `tag_files` finds.
+        join: Whether cells that touch share their nodes. By default separate parts are joined,
+            and a crack within one part is refused.
 
     Raises:
-        InputError: If the file is unreadable, or its cells cannot carry a finite-element space.
+        InputError: If a file is unreadable, or its cells cannot carry a finite-element space.
     """
     path = Path(path)
-    points, elements = _read_elements(path)
-    shape = _cell_shape(elements, path)
-    cells, cell_groups, cell_numbers = _grouped(elements, shape)
-    require_at_most(MAX_CELLS, len(cells), "cells", path)
-
-    used = np.flatnonzero(np.bincount(cells.ravel()))
-    numbers = np.full(len(points), -1)
-    numbers[used] = np.arange(len(used))
-    facets, members, facet_numbers = _grouped(elements, FACET_SHAPES[shape])
-    groups = {name: numbers[facets[rows]] for name, rows in members.items()}
-
-    points = _flatten(points[used], DIMENSIONS[shape], path)
-    mesh = Mesh(points, numbers[cells], shape, groups, cell_groups, facet_numbers, cell_numbers)
-    _check_cells(mesh, path)
-    _check_groups(mesh, path)
-    return mesh
+    with _reading(path):
+        points, elements = _read(path)
+    for file in tag_files(path) if tags is None else tags:
+        with _reading(file):
+            elements = elements + _read_tags(file, (points, elements), path)
+    with _reading(path):
+        mesh = build_mesh(points, elements, path)
+    require_no_flat_cells(mesh, path)
+    require_groups_on_facets(mesh, path)
+    if join is False:
+        require_no_overlap(mesh, path)
+        return mesh
+    return joined(mesh, bool(join), path)
 
 
-def _read_elements(path: Path) -> tuple[Array, list[Elements]]:
-    suffix = path.suffix.lower()
-    if suffix not in (".msh", ".msh2", ".msh4", ".xdmf", ".xmf", ".vtu"):
-        advice = f"Mesh it with `gmsh -3 {path.name}`." if suffix == ".geo" else "Export it as one."
-        raise InputError(f"{path} is not a .msh, .xdmf or .vtu file. {advice}")
-    content = read_bytes(path, MAX_MESH_BYTES)
+def tag_files(path: Path) -> list[Path]:
+    """The files beside an XDMF or DOLFIN mesh that have the usual names for its tags."""
+    endings = (*_READERS["xdmf", "xdmf"], *_READERS["dolfin", "dolfin"])
+    return [
+        file
+        for ending in endings
+        if path.name.endswith(ending)
+        for name in _TAG_FILES
+        if (file := path.with_name(name.format(path.name.removesuffix(ending)) + ending)).is_file()
+    ]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        if suffix.startswith(".msh"):
-            with np.errstate(invalid="raise"):
-                points, elements = read_msh(content)
-        else:
-            from dolfinx_besov.io.xml_meshes import read_vtu, read_xdmf
-
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-                points, elements = (read_vtu if suffix == ".vtu" else read_xdmf)(path, content)
-        elements = [block for block in elements if len(block.nodes)]
-        if not all(0 <= block.nodes.min() <= block.nodes.max() < len(points) for block in elements):
-            raise ValueError("an element has a node that the file lacks")
-        if not np.isfinite(points).all():
-            raise ValueError("a coordinate is not finite")
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()), np.errstate(invalid="raise"):
+            yield
     except InputError:
         raise
-    except (Exception, SystemExit) as error:  # meshio has no one way to fail
+    except (Exception, SystemExit) as error:  # The libraries have no one way to fail.
         cause = str(error)[:300].rstrip(".") or "it is damaged"
-        raise InputError(f"Cannot read the mesh {path}: {cause}. {_MESH_AGAIN}") from error
-    return np.asarray(points, dtype=float), elements
-
-
-def _cell_shape(elements: list[Elements], path: Path) -> CellShape:
-    dimension = max((DIMENSIONS[block.shape] for block in elements), default=0)
-    if dimension == 0:
-        raise InputError(f"{path} has no cells. {_MESH_AGAIN}")
-    shapes = {block.shape for block in elements if DIMENSIONS[block.shape] == dimension}
-    for shape in SIMPLICES[dimension], CUBES[dimension]:
-        if shapes == {shape}:
-            return shape
-    raise InputError(
-        f"{path} has {' and '.join(sorted(shapes))} cells, but a mesh must have only "
-        f"{SIMPLICES[dimension]} cells or only {CUBES[dimension]} cells. In gmsh, remove "
-        "`Recombine` and `Mesh.RecombineAll`, and mesh it again."
-    )
-
-
-def _grouped(
-    elements: list[Elements], shape: str
-) -> tuple[Indices, dict[str, Indices], dict[str, int]]:
-    """One shape's elements in the file's order, each group's rows of them, and its number."""
-    blocks = [block for block in elements if block.shape == shape]
-    if not blocks:
-        return np.empty((0, 0), dtype=np.int64), {}, {}
-    listed = np.vstack([block.nodes[:, _VERTICES[shape]] for block in blocks])
-    # A file may list an element once per group.
-    _, first, inverse = np.unique(vertex_set_keys(listed), return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    ends = np.cumsum([len(block.nodes) for block in blocks])
-    members = defaultdict(list)
-    for block, rows in zip(blocks, np.split(np.argsort(order)[inverse], ends[:-1]), strict=True):
-        for name in block.groups:
-            members[name].append(rows)
-    groups = {name: pd.unique(np.concatenate(parts)) for name, parts in members.items()}
-    return listed[first[order]], groups, {k: v for b in blocks for k, v in b.groups.items()}
-
-
-def _flatten(points: Array, dimension: int, path: Path) -> Array:
-    """The points without the constant coordinates that pad a flat mesh."""
-    spans = np.ptp(points, axis=0)
-    if len(spans) >= dimension and (spans[dimension:] <= 1e-9 * spans.max()).all():
-        return np.ascontiguousarray(points[:, :dimension])
-    found, place, whole = (
-        ("lines", "along the x axis", "Surface")
-        if dimension == 1
-        else ("surfaces", "in a plane of constant z", "Volume")
-    )
-    raise InputError(
-        f"{path} has only {found}, and they do not lie {place}. If they are the domain, draw it "
-        f"{place}. If they are its boundary, add a `Physical {whole}`, since gmsh saves only "
-        f"what is in a group, and mesh it again with `gmsh -{dimension + 1}`."
-    )
-
-
-def _check_cells(mesh: Mesh, path: Path) -> None:
-    determinants = jacobian_determinants(mesh)
-    corners = mesh.points[mesh.cells.T]
-    sizes = np.ptp(corners, axis=0).max(axis=1)
-    oriented = determinants * np.sign(determinants[0])
-    bad = np.flatnonzero(oriented.min(axis=0) <= 1e-13 * sizes**mesh.dimension)
-    if bad.size:
-        centre = ", ".join(f"{value:.10g}" for value in cell_centres(mesh)[bad[0]])
         raise InputError(
-            f"{path} has {bad.size:,} flat or folded cell(s), the first at ({centre}). Remove "
-            "duplicate points and crossing lines there (`Coherence;` in gmsh), and mesh it again."
-        )
+            f"Cannot read the mesh {path}: {cause}. Mesh it again and save it whole, as with "
+            "`gmsh -3 model.geo -format msh41`."
+        ) from error
 
 
-def _check_groups(mesh: Mesh, path: Path) -> None:
-    for name, facets in mesh.groups.items():
-        touching = np.isin(mesh.cells, facets, kind="table").sum(axis=1) >= facets.shape[1]
-        # Nodes that no cell uses are numbered −1.
-        keys = vertex_set_keys(
-            1 + np.vstack([facets, all_facets(mesh.cells[touching], mesh.shape)])
+def _read(path: Path) -> Content:
+    for (module, name), endings in _READERS.items():
+        if path.name.lower().endswith(endings):
+            read = getattr(import_module(f"dolfinx_besov.io.mesh_formats.{module}"), f"read_{name}")
+            return read(path, read_bytes(path, MAX_MESH_BYTES))
+    advice = (
+        f"Mesh it with `gmsh -3 {path.name}`." if path.suffix == ".geo" else "Export it as one."
+    )
+    raise InputError(f"{path} is not a .msh, .xdmf, .vtu, .pvtu, .exo or .xml file. {advice}")
+
+
+def _read_tags(path: Path, mesh: Content, owner: Path) -> list[Elements]:
+    points, elements = mesh
+    if path.name.lower().endswith(_READERS["dolfin", "dolfin"]):
+        from dolfinx_besov.io.mesh_formats.dolfin import read_dolfin_markers
+
+        return read_dolfin_markers(path, read_bytes(path, MAX_MESH_BYTES), elements[0])
+    blocks = renumbered(_read(path), points)
+    if blocks is None or any(block.nodes.max(initial=0) >= len(points) for block in blocks):
+        raise InputError(
+            f"The tags in {path} are not on the nodes of {owner}. Save both from the same mesh, "
+            "or name the right files in mesh.tags, which may be []."
         )
-        if not np.isin(keys[: len(facets)], keys[len(facets) :]).all():
-            raise InputError(
-                f"{path}: the group {name!r} does not follow the sides of the cells. In gmsh, "
-                "embed it (`Curve{…} In Surface{…};` or `Surface{…} In Volume{…};`), check that "
-                "the cells beside it are in a physical group, and mesh it again."
-            )
+    if not (blocks := [block for block in blocks if block.groups]):
+        raise InputError(f"{path} has no tags: no array of integers on its cells.")
+    return blocks

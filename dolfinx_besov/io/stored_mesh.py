@@ -20,14 +20,17 @@ def mesh_dataset(mesh: Mesh) -> xr.Dataset:
         "members": ("member", members),
         "member_group": ("member", member_group),
     }
+    if mesh.nodes is not None:
+        variables["nodes"] = (("cell", "cell_node", "axis"), mesh.nodes)
     labels = {
         "groups": [*mesh.groups],
         "cell_groups": [*mesh.cell_groups],
         "numbers": mesh.numbers,
         "cell_numbers": mesh.cell_numbers,
+        "plane": mesh.plane,
     }
     attrs = {key: json.dumps(value, default=int) for key, value in labels.items()}
-    return xr.Dataset(variables, attrs={"shape": mesh.shape, "axes": mesh.axes, **attrs})
+    return xr.Dataset(variables, attrs={"shape": mesh.shape, **attrs})
 
 
 def stored_mesh(tree: xr.DataTree) -> Mesh:
@@ -51,7 +54,8 @@ def stored_mesh(tree: xr.DataTree) -> Mesh:
         groups("cell_groups", "member"),
         labels("numbers"),
         labels("cell_numbers"),
-        node.attrs.get("axes", "xyz"),
+        labels("plane"),
+        node["nodes"].values if "nodes" in node else None,
     )
 
 

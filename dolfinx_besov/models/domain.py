@@ -1,6 +1,7 @@
 """A mesh partitioned over the ranks that share a solve."""
 
 import basix.ufl
+import dolfinx.fem
 import dolfinx.mesh
 import numpy as np
 import ufl
@@ -10,7 +11,7 @@ from dolfinx_besov.core.agreement import everywhere
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.geometry.shapes import local_facets
+from dolfinx_besov.geometry.shapes import geometry_element, local_facets
 from dolfinx_besov.geometry.topology import boundary_facets, vertex_set_keys
 
 
@@ -80,10 +81,17 @@ def _partition(mesh: Mesh, comm: MPI.Comm) -> dolfinx.mesh.Mesh:
     geometry = ufl.Mesh(basix.ufl.element("Lagrange", mesh.shape, 1, shape=(mesh.dimension,)))
     # Users' equations may integrate over interior facets, which takes a layer of ghost cells.
     partitioner = dolfinx.mesh.create_cell_partitioner(dolfinx.mesh.GhostMode.shared_facet, 2)
-    return dolfinx.mesh.create_mesh(
+    straight = dolfinx.mesh.create_mesh(
         comm,
         share(mesh.cells),
         geometry,
         share(mesh.points),
         partitioner if comm.size > 1 else None,
     )
+    if mesh.degree == 1:
+        return straight
+    element = dolfinx.fem.coordinate_element(geometry_element(mesh.shape, mesh.degree))
+    curved = dolfinx.fem.interpolate_geometry(straight, element)
+    nodes = mesh.cell_nodes(np.asarray(curved.topology.original_cell_index))
+    curved.geometry.x[curved.geometry.dofmaps[0], : mesh.dimension] = nodes
+    return curved

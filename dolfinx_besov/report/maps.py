@@ -66,7 +66,7 @@ def draw_layers(scene: Scene, layers: list[Layer]) -> Sheet:
                 scene.mark(axes)
             else:
                 (axes,) = _map_row(sheet, scene, layer, scene.rasters, column * width, 0, width)
-                _coordinates(axes, scene.rasters[0], layer.title)
+                _coordinates(axes, scene, scene.rasters[0], layer.title)
                 scene.mark(axes, scene.rasters[0], named=True)
     add_legend(sheet, handles=scene.legend_entries(), loc="lower center", ncols=4, borderaxespad=0)
     return sheet
@@ -94,7 +94,7 @@ def add_draws(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
 def _slices(sheet: Sheet, scene: Scene, layer: Layer, top: float) -> None:
     row = _map_row(sheet, scene, layer, scene.rasters, 0, top + 0.22, WIDTH)
     for axes, raster in zip(row, scene.rasters, strict=True):
-        _coordinates(axes, raster, _plane(raster))
+        _coordinates(axes, scene, raster, _plane(raster))
         scene.mark(axes, raster)
     place = _LEFT / WIDTH, 1 - (top + 0.22) / sheet.get_figheight()
     sheet.text(*place, layer.title, fontsize=10.5, weight="bold")
@@ -156,13 +156,13 @@ def _colour_bar(axes: Axes, image: AxesImage) -> None:
         axes.yaxis.set_major_formatter(lambda value, _: tick(value))
 
 
-def _coordinates(axes: Axes, raster: Raster, title: str) -> None:
-    dress(axes, title, *("xyz"[axis] for axis in raster.axes))
+def _coordinates(axes: Axes, scene: Scene, raster: Raster, title: str) -> None:
+    dress(axes, title, *(scene.mesh.axes[axis] for axis in raster.axes))
     upright_ticks(axes)
 
 
 def _lines(axes: Axes, scene: Scene, layer: Layer) -> None:
-    dress(axes, layer.title, "x")
+    dress(axes, layer.title, scene.mesh.axes)
     for values, colour in zip(np.atleast_2d(layer.values), COLOURS, strict=False):
         axes.plot(*scene.profile(values), color=colour, lw=1.4)
     if layer.band:

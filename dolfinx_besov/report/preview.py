@@ -107,7 +107,7 @@ def _flat(axes: Axes, scene: Scene, box: Array, title: str) -> None:
     mesh, margins = scene.mesh, 0.03 * np.ptp(box, axis=0) * [[-1], [1]]
     limits = (box + margins).T
     if mesh.dimension == 1:
-        dress(axes, title, "x")
+        dress(axes, title, mesh.axes)
         vertices = thinned(mesh.points[:, 0])
         axes.plot(np.sort(vertices), np.zeros(vertices.size), "|-", color=GREY, lw=0.8, mew=0.5)
         for facets, colour in _groups(mesh).values():
@@ -118,7 +118,7 @@ def _flat(axes: Axes, scene: Scene, box: Array, title: str) -> None:
             axes.plot(marks.points[:, 0], np.full(count, 0.5), **mark_style(marks.kind, count))
         axes.set(xlim=limits[0], ylim=(-0.6, 1), yticks=[])
         return
-    dress(axes, title, "x", "y")
+    dress(axes, title, *mesh.axes)
     if len(mesh.cells) <= _MOST_CELLS:
         _edges(axes, mesh, all_facets(mesh.cells, mesh.shape), color="#c3cad2", lw=0.3)
     _edges(axes, mesh, boundary_facets(mesh), color=INK, lw=0.7)

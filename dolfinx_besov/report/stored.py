@@ -33,7 +33,7 @@ class Stored:
         self.is_direct = self.settings["pde"]["kind"] == "direct"
         self.has_intervals = self.summary["method"] != "map"
         self.mesh = stored_mesh(tree)
-        self.axes = list("xyz"[: self.mesh.dimension])
+        self.axes = list(self.mesh.axes)
         self.readings = stored_frame(tree, "residuals")
         self.wells = stored_frame(tree, "wells") if "wells" in tree.children else None
         self.is_core: Mask = tree["observed_data/is_core"].values.astype(bool)

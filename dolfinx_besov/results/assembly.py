@@ -151,7 +151,10 @@ def _field_dataset(inversion: Inversion, outcome: Outcome, posterior: Posterior)
             "prior_draws": (("prior_draw", "site"), np.array(from_prior, np.float32)),
             "posterior_draws": (("posterior_draw", "site"), np.float32(shown.T)),
         },
-        coords={axis: ("site", values) for axis, values in zip("xyz", points.T, strict=False)},
+        coords={
+            axis: ("site", values)
+            for axis, values in zip(inversion.inputs.mesh.axes, points.T, strict=True)
+        },
         attrs={"location": "cell" if field.element == "DG0" else "vertex"},
     )
 

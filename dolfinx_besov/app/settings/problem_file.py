@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from dolfinx_besov.app.settings.mesh import MeshSettings
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.text import read_text
@@ -16,6 +17,7 @@ from dolfinx_besov.io.workbooks import file_and_sheet
 
 _FILE_KEYS = (
     ("mesh", "file"),
+    ("mesh", "tags"),
     ("pde", "wells"),
     ("data", "file"),
     ("data", "sites"),
@@ -43,8 +45,8 @@ def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
     for override in [overrides] if isinstance(overrides, str) else overrides:
         _override(tables, override)
     for table, key in _FILE_KEYS:
-        if isinstance(tables.get(table), dict) and isinstance(tables[table].get(key), str):
-            tables[table][key] = path.parent / Path(tables[table][key]).expanduser()
+        if isinstance(tables.get(table), dict) and key in tables[table]:
+            tables[table][key] = _beside(path, tables[table][key])
     if isinstance(tables.get("pde"), dict) and ".py:" in str(tables["pde"].get("kind")):
         tables["pde"]["kind"] = str(path.parent / str(tables["pde"]["kind"]))
     return validate_settings(tables, f"{path}: ")
@@ -68,9 +70,17 @@ def validate_settings(tables: Mapping[str, Any], origin: str = "") -> Settings:
 
 def named_files(value: Any) -> list[Path]:
     """Every file that settings, or any part of them, name."""
+    if isinstance(value, MeshSettings):
+        return value.files
     if isinstance(value, BaseModel | dict):
         return [path for part in dict(value).values() for path in named_files(part)]
     return [file_and_sheet(value)[0]] if isinstance(value, Path) else []
+
+
+def _beside(path: Path, name: Any) -> Any:
+    if isinstance(name, list):
+        return [_beside(path, each) for each in name]
+    return path.parent / Path(name).expanduser() if isinstance(name, str) else name
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -87,7 +97,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _without_numpy(value: Any) -> Any:
     """Scripts pass NumPy's numbers and arrays, which strict validation would refuse."""
     if isinstance(value, Mapping):
-        return {key: _without_numpy(item) for key, item in value.items()}
+        return {str(key): _without_numpy(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_without_numpy, value))
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

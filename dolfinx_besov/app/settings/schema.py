@@ -78,7 +78,9 @@ class Settings(Section):
                 }
             if isinstance(value, Path):
                 return value.name
-            if isinstance(value, str | int | float | list | tuple):
+            if isinstance(value, list | tuple):
+                return list(map(simplify, value))
+            if isinstance(value, str | int | float):
                 return value
             return f"<{getattr(value, '__name__', type(value).__name__)}>"
 

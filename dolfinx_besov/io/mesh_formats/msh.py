@@ -6,12 +6,13 @@ name. A damaged file raises `ValueError` or `LookupError` here.
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dolfinx_besov.core.maps import Array, Indices
-from dolfinx_besov.io.elements import DIMENSIONS, Elements
+from dolfinx_besov.io.mesh_formats.elements import DIMENSIONS, Content, Elements
 
 # For each shape, gmsh's element types with their numbers of nodes.
 _FAMILIES = {
@@ -31,7 +32,7 @@ _INT, _SIZE, _REAL = "<i4", "<i8", "<f8"
 type _Block = tuple[str, Indices, list[int]]
 
 
-def read_msh(content: bytes) -> tuple[Array, list[Elements]]:
+def read_msh(path: Path, content: bytes) -> Content:
     """The points and the elements of a .msh file."""
     version, mode = _section(content, "MeshFormat").split()[:2]
     if version not in (b"2", b"2.0", b"2.1", b"2.2", b"4.1"):
@@ -123,7 +124,10 @@ def _read_version_4(content: bytes, binary: bool) -> tuple[Indices, Array, list[
 
 
 def _read_version_2(content: bytes, binary: bool) -> tuple[Indices, Array, list[_Block]]:
-    count, _, section = _section(content, "Nodes").partition(b"\n")
+    parametric = b"$ParametricNodes" in content
+    count, _, section = _section(content, "Parametric" * parametric + "Nodes").partition(b"\n")
+    if parametric:
+        section = _without_parameters(section, int(count), binary)
     if binary:
         nodes = np.frombuffer(section, [("tag", _INT), ("point", _REAL, 3)], int(count))
         tags, points = nodes["tag"], nodes["point"]
@@ -141,6 +145,17 @@ def _read_version_2(content: bytes, binary: bool) -> tuple[Indices, Array, list[
     if sum(len(nodes) for _, nodes, _ in blocks) != int(count):
         raise ValueError(f"it does not hold the {int(count)} elements that it announces")
     return tags.astype(np.int64), points, blocks
+
+
+def _without_parameters(section: bytes, count: int, binary: bool) -> bytes:
+    """A node goes on with its entity's dimension and tag, and up to two parameters."""
+    if not binary:
+        return b" ".join(word for line in section.splitlines() for word in line.split()[:4])
+    stream, nodes = _Stream(section, binary), []
+    for _ in range(count):
+        nodes.append(stream.take("u1", 28).tobytes())
+        stream.take(_REAL, stream.take(_INT, 2)[0] % 3)
+    return b"".join(nodes)
 
 
 def _version_2_blocks(values: Indices, binary: bool) -> Iterator[_Block]:

@@ -1,0 +1,1 @@
+"""One reader per format. A damaged file may raise any exception in them."""
