@@ -23,6 +23,8 @@ dependencies:
   - pint=0.26
   - meshio=5.3
   - netcdf4=1.7
+  - tifffile=2026
+  - pillow=12
   - python-gmsh=4.15
   - xarray=2026.9
   - h5netcdf=1.8

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dolfinx_besov.app.identity import describe
+from dolfinx_besov.app.known import read_known
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.app.settings.values import KINDS
@@ -19,12 +20,13 @@ from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.limits import MAX_CELLS
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.consistency import require_consistent
+from dolfinx_besov.geometry.known_maps import KnownMap
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
+from dolfinx_besov.io.stored_maps import map_digests
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.io.text import read_text
-from dolfinx_besov.models.physics import Formula
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Inputs:
     wells: Table | None = None
     script: Script | None = None
     sites: Table | None = None
-    known: dict[str, Formula] = field(default_factory=dict)
+    known: dict[str, KnownMap] = field(default_factory=dict)
 
     def expression(self, text: str | float, variables: Collection[str] = ()) -> Expression:
         """An EXPR in the mesh's coordinates and the known maps."""
@@ -73,8 +75,10 @@ class Inputs:
             if key not in ("sites", "baseline", "columns")
             and (key, value) not in (("outliers", True), ("correlation_time", "learn"))
         }
-        if not plain["unknowns"]:
-            del plain["unknowns"]
+        plain["known"] = map_digests(self.known)
+        for key in "unknowns", "known":
+            if not plain[key]:
+                del plain[key]
         if plain["field"]["varies"] is True:
             del plain["field"]["varies"]
         plain["pde"] |= {"wells": None}
@@ -112,7 +116,7 @@ def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:
     if isinstance(kind, str) and kind not in KINDS:
         name, _, function = kind.rpartition(":")
         script = Script(Path(name), function, read_text(name))
-    inputs = Inputs(settings, mesh, script=script)
+    inputs = Inputs(settings, mesh, script=script, known=read_known(settings.known, mesh))
     return with_tables(inputs, settings.data.sites, settings.pde.wells)
 
 

@@ -12,6 +12,7 @@ from dolfinx_besov.app.inputs import Inputs, Script, with_tables
 from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.settings.values import KINDS
 from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.io.stored_maps import map_groups, stored_maps
 from dolfinx_besov.io.stored_mesh import mesh_dataset, stored_mesh
 
 
@@ -40,7 +41,7 @@ def stored_frame(tree: xr.DataTree, group: str) -> pd.DataFrame:
 
 
 def input_groups(inputs: Inputs) -> dict[str, xr.Dataset]:
-    groups = {"mesh": mesh_dataset(inputs.mesh)}
+    groups = {"mesh": mesh_dataset(inputs.mesh), **map_groups(inputs.known)}
     for name, table in {"sites": inputs.sites, "wells": inputs.wells}.items():
         if table:
             groups[name] = table_dataset(table.given)
@@ -60,7 +61,9 @@ def stored_inputs(tree: xr.DataTree, folder: Path, equation: Callable[..., Any] 
         tables["pde"]["kind"] = equation or _missing_equation
     settings = validate_settings(tables | {"mesh": mesh, "parallel": {}})
     frames = [stored_frame(tree, n) if n in tree.children else None for n in ("sites", "wells")]
-    return with_tables(Inputs(settings, mesh, script=script), *frames)
+    return with_tables(
+        Inputs(settings, mesh, script=script, known=stored_maps(tree, mesh)), *frames
+    )
 
 
 def _missing_equation(*_: Any) -> None:

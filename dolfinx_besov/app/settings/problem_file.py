@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from dolfinx_besov.app.settings.known import spelled_out
 from dolfinx_besov.app.settings.mesh import MeshSettings
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
@@ -47,6 +48,9 @@ def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
     for table, key in _FILE_KEYS:
         if isinstance(tables.get(table), dict) and key in tables[table]:
             tables[table][key] = _beside(path, tables[table][key])
+    for name, given in tables["known"].items() if isinstance(tables.get("known"), dict) else ():
+        if "file" in (given := spelled_out(given)):
+            tables["known"][name] = given | {"file": _beside(path, given["file"])}
     if isinstance(tables.get("pde"), dict) and ".py:" in str(tables["pde"].get("kind")):
         tables["pde"]["kind"] = str(path.parent / str(tables["pde"]["kind"]))
     return validate_settings(tables, f"{path}: ")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, InstanceOf, model_validator
 from dolfinx_besov.app.settings.data import DataSettings
 from dolfinx_besov.app.settings.field import FieldSettings, UnknownSettings
 from dolfinx_besov.app.settings.inference import InferenceSettings, ParallelSettings
+from dolfinx_besov.app.settings.known import Known
 from dolfinx_besov.app.settings.mesh import MeshSettings
 from dolfinx_besov.app.settings.pde import (
     PdeSettings,
@@ -28,6 +29,7 @@ class Settings(Section):
     mesh: InstanceOf[Mesh] | MeshSettings
     pde: PdeSettings
     field: FieldSettings = FieldSettings()
+    known: dict[str, Known] = Field({})
     unknowns: dict[str, UnknownSettings] = Field({})
     prior: PriorSettings = PriorSettings()
     data: DataSettings = DataSettings()
@@ -45,7 +47,7 @@ class Settings(Section):
     def _unknowns_can_be_named(self) -> Self:
         if self.unknowns and self.pde.is_regression:
             raise ValueError("direct regression has no equation that could use [unknowns]")
-        names = [*self.unknowns, *(self.pde.quantities or ())]
+        names = [*self.known, *self.unknowns, *(self.pde.quantities or ())]
         for name in names:
             if not (name.isidentifier() and name.isascii()) or iskeyword(name):
                 raise ValueError(f"the name {name!r} should be a word of letters, digits and _")
