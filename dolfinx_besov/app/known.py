@@ -34,7 +34,9 @@ def _read(name: str, given: KnownSettings, mesh: Mesh) -> KnownMap:
 def _cropped(raster: RasterMap) -> RasterMap:
     """Only the part around the mesh is kept, and stored with the result."""
     mesh, size = raster.mesh, np.array(raster.values.T.shape)
-    pixels = raster.pixels(mesh.points if mesh.nodes is None else mesh.nodes.reshape(-1, mesh.dimension))
+    pixels = raster.pixels(
+        mesh.points if mesh.nodes is None else mesh.nodes.reshape(-1, mesh.dimension)
+    )
     margin = 2 + 0.01 * np.ptp(pixels, axis=0)
     first, last = (
         end.clip(0, size).astype(int)

@@ -15,6 +15,7 @@ from dolfinx_besov.models.model import Model
 from dolfinx_besov.models.parameters import Parameters
 from dolfinx_besov.models.physics import Experiment
 from dolfinx_besov.models.sensors import FieldSensors, place_matrix
+from dolfinx_besov.models.solvers import require_real_scalars
 from dolfinx_besov.observations.functionals import Probes
 from dolfinx_besov.observations.sites import Places, Sites
 from dolfinx_besov.priors.links import Coefficient, Joined
@@ -23,6 +24,7 @@ from dolfinx_besov.priors.unknown import Unknown
 
 def discretize(unknowns: Mapping[str, Unknown], mesh: Mesh, team: Team) -> Parameters:
     """The unknowns on this solve group's share of the mesh, at their backgrounds. Collective."""
+    require_real_scalars()
     domain, elements = Domain(mesh, team.group), [each.element for each in unknowns.values()]
     shared = {element: FieldSpace(domain, element) for element in dict.fromkeys(elements)}
     spaces = {name: shared[each.element] for name, each in unknowns.items()}

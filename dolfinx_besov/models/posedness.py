@@ -33,10 +33,10 @@ def free_levels(conditions: Conditions, matrices: list[sparse.csr_array]) -> Fre
         return total(space.comm, np.bincount(part, dofs, minlength=count)) > 0
 
     def felt(terms: list[sparse.sparray], constant: Mask) -> Mask:
-        change, scale = (
-            space.summed(np.column_stack([each @ constant for each in given]))
-            for given in (terms, map(abs, terms))
-        )
+        change = space.summed(np.column_stack([each @ constant for each in terms]))
+        # A whole row may be rounding error, so an entry counts as large as its column's largest.
+        sizes = [(each != 0) @ (constant * abs(each).max(axis=0).toarray()) for each in terms]
+        scale = space.summed(np.column_stack(sizes))
         # Written so that a NaN counts as felt: the factorisation reports it better.
         return anywhere(~(np.abs(change) <= NEGLIGIBLE * scale).all(axis=1) & ~fixed)
 
@@ -67,6 +67,10 @@ def check_well_posed(system: "System") -> None:
     if not system.is_linear:
         singular += " If it is so only where Newton's method starts, give another pde.start."
     state = system.start(at, system.experiments[:1])[:, 0]
+    try:
+        system.require_floor(state[:, None], at, system.conditions.fixed)
+    except SolverError as error:
+        raise InputError(f"A boundary value is too low. {error}") from error
     try:
         jacobian = system.factorize(state, at)
     except SolverError as error:

@@ -13,6 +13,7 @@ import basix
 import numpy as np
 from scipy import sparse
 
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.models.domain import Domain
@@ -111,6 +112,9 @@ def mass(
         return (shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1)
 
     dofs, values, samples = _integrals(space, component, region, integrand, pairs)
+    factors = samples.values(integrand.parameters.typical) if samples else 1
+    if (values[:, 0] * factors < 0).any():
+        raise InputError(f"The {integrand.name} is negative in places.")
     if level is not None:
         dofs = np.column_stack([dofs, np.full(len(dofs), level)])
     sample = np.arange(len(dofs)) if samples else np.zeros(len(dofs), dtype=int)

@@ -8,16 +8,22 @@ import numpy as np
 from petsc4py import PETSc
 from scipy import sparse
 
-from dolfinx_besov.core.agreement import everywhere
-from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.agreement import everywhere, largest
+from dolfinx_besov.core.errors import BesovError, InputError, SolverError
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.models.space import Space
 
 # By dimension. A factorisation serves hundreds of solves, so it pays for as long as it fits.
 MOST_DIRECT_UNKNOWNS = {1: np.inf, 2: 3_000_000, 3: 400_000}
 DIRECT = ("cholesky", "lu")
+# PETSc's code for a failed allocation, and MUMPS's for that and for too small a workspace.
+NO_MEMORY = 55
+MUMPS_NO_MEMORY = (-5, -7, -8, -9, -11, -13, -14, -15, -17, -19, -20)
 # PETSc's codes for an unsupported, wrong, out-of-range, unknown or missing choice.
 BAD_CHOICE = (56, 62, 63, 86, 92)
+
+# A solver that ignores the transposition errs by far more, and a poor one by less.
+MOST_BACKWARD_ERROR = 1e-4
 
 _prefixes = (f"besov{number}_" for number in count())
 
@@ -83,6 +89,14 @@ class SolverSettings:
         return {"pc_type": method, **defaults, **self.chosen}
 
 
+def require_real_scalars() -> None:
+    if np.dtype(PETSc.ScalarType) != np.float64:
+        raise InputError(
+            f"This PETSc computes in {np.dtype(PETSc.ScalarType)}, and a real one in double "
+            'precision is needed. With conda, install "petsc=*=real*".'
+        )
+
+
 class PetscSolver:
     """A matrix of fixed sparsity with its solver, which keeps the symbolic phase. Collective.
 
@@ -117,6 +131,7 @@ class PetscSolver:
         self._ksp = PETSc.KSP().create(space.comm)
         self._ksp.setOptionsPrefix(next(_prefixes))
         self._is_configured = False
+        self._checked: set[bool] = set()
 
     def factorize(self, entries: Array) -> None:
         """Take new entries. After a `SolverError` the solver must be destroyed."""
@@ -128,21 +143,32 @@ class PetscSolver:
                 self._ksp.setUp()
             else:
                 self._configure()
-            succeeded = self._ksp.getPC().getFailedReason() == 0
-        except PETSc.Error:
-            succeeded = False
-        if not everywhere(self._comm, succeeded):
-            raise SolverError("The matrix could not be factorised: it is singular or badly scaled.")
+            code = 0
+        except PETSc.Error as error:
+            code = error.ierr
+        if everywhere(self._comm, not (code or self._ksp.getPC().getFailedReason())):
+            return
+        if not everywhere(self._comm, code != NO_MEMORY and not self._mumps_lacks_memory()):
+            raise BesovError(
+                "The direct solver ran out of memory. Raise parallel.ranks_per_solve, or set "
+                'solver.petsc_options to { pc_type = "hypre" }. If there is memory to spare, '
+                "{ mat_mumps_icntl_14 = 200 } lets MUMPS take more."
+            )
+        raise SolverError("The matrix could not be factorised: it is singular or badly scaled.")
 
     def solve(self, block: Array, transpose: bool) -> Array:
         """The solutions for a block of owned right-hand sides."""
         transpose = transpose and not self._definite
         try:
             if block.shape[1] > 1 and self._options["ksp_type"] == "preonly":
-                return self._solve_together(block, transpose)
-            return np.column_stack([self._solve_one(load, transpose) for load in block.T])
+                solutions = self._solve_together(block, transpose)
+            else:
+                solutions = np.column_stack([self._solve_one(load, transpose) for load in block.T])
         except PETSc.Error as error:
             raise SolverError(f"The linear solver failed: {_explain(error)}") from None
+        if transpose and self._chosen and (block.shape[1] > 1) not in self._checked:
+            self._check_transpose(block[:, 0], solutions[:, 0], block.shape[1] > 1)
+        return solutions
 
     def destroy(self) -> None:
         for member in self._ksp, self._matrix, self._solution, self._load:
@@ -161,6 +187,11 @@ class PetscSolver:
         except PETSc.Error as error:
             if self._chosen and error.ierr in BAD_CHOICE:
                 raise InputError(f"PETSc refuses its options: {_explain(error)}") from None
+            if error.ierr in BAD_CHOICE:
+                raise InputError(
+                    f"This PETSc lacks a solver that is needed: {_explain(error)} Install one that "
+                    "has it, as conda-forge's does, or choose another in solver.petsc_options."
+                ) from None
             raise
         finally:
             for name in self._options:
@@ -171,6 +202,25 @@ class PetscSolver:
                 f"{self._options['ksp_type']} and pc_type = {self._options['pc_type']}."
             )
         self._is_configured = True
+
+    def _mumps_lacks_memory(self) -> bool:
+        pc = self._ksp.getPC()
+        if self._options.get("pc_factor_mat_solver_type") != "mumps" or not pc.getFailedReason():
+            return False
+        return pc.getFactorMatrix().getMumpsInfog(1) in MUMPS_NO_MEMORY
+
+    def _check_transpose(self, load: Array, solution: Array, is_block: bool) -> None:
+        """Some of PETSc's solvers answer a transposed system wrongly, and report no error."""
+        self._solution.array_w[:] = solution
+        self._matrix.multTranspose(self._solution, self._load)
+        error = largest(self._comm, self._load.array_r - load)
+        if error > MOST_BACKWARD_ERROR * largest(self._comm, load):
+            chosen = ", ".join(f"{name} = {self._options[name]}" for name in self._chosen)
+            raise InputError(
+                f"With {chosen}, PETSc solves the transposed system wrongly, so gradients would "
+                'be wrong. Choose another solver, such as pc_factor_mat_solver_type = "mumps".'
+            )
+        self._checked.add(is_block)
 
     def _solve_one(self, load: Array, transpose: bool) -> Array:
         self._load.array_w[:] = load

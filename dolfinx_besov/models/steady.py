@@ -1,18 +1,15 @@
 """Steady equations R(u) = 0, with their exact discrete tangent and adjoint."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.core.agreement import require_finite, total
-from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Indices, Linearization, Map
 from dolfinx_besov.core.sparse_kernels import multiply
 from dolfinx_besov.models.combinations import spanning_columns
 from dolfinx_besov.models.derived import Derived, derived_readings
 from dolfinx_besov.models.factorizations import Factorization
-from dolfinx_besov.models.forcing import Forcing, interpolant
 from dolfinx_besov.models.newton import newton
 from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.sensors import Sensors, linear_sensors
@@ -51,7 +48,7 @@ class SteadyModel:
             return np.empty((system.space.local_size, 0)), []
         if not system.is_linear:
             states, inverses = zip(*(newton(system, at, each) for each in experiments), strict=True)
-            self._require_wet(np.hstack(states), at)
+            system.require_floor(np.hstack(states), at)
             return np.hstack(states), list(inverses)
         start = system.start(at, experiments)
         inverse = system.factorize(start[:, 0], at)
@@ -68,26 +65,6 @@ class SteadyModel:
             rows.append(np.ones((1, len(system.experiments))))
         chosen, weights = spanning_columns(np.vstack(rows)[:, experiments], system.space.comm)
         return experiments[chosen], weights
-
-    def _require_wet(self, states: Array, at: Values) -> None:
-        if self._floor is None:
-            return
-        space = self.system.space
-        floor = space.summed(self._floor(at, np.zeros(1, dtype=int)))
-        heights = (states - floor)[: space.element_size]
-        lowest, highest = np.array(space.comm.allgather([heights.min(), heights.max()])).T
-        if lowest.min() < -1e-9 * highest.max():
-            raise SolverError(
-                f"The aquifer runs dry: the head falls {-lowest.min():.3g} below "
-                f"pde.{self.system.physics.equation.floor}."
-            )
-
-    @cached_property
-    def _floor(self) -> Forcing | None:
-        system, name = self.system, self.system.physics.equation.floor
-        if name is None:
-            return None
-        return interpolant(system.space, system.parameters, system.physics.formulas[name], name)
 
 
 class _Readings(Map):

@@ -8,7 +8,7 @@ import numpy as np
 import ufl
 from dolfinx import fem
 
-from dolfinx_besov.core.agreement import shared_errors
+from dolfinx_besov.core.agreement import everywhere, shared_errors
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.models.field import node_points
@@ -57,7 +57,13 @@ class Symbols:
         f = Expression(COEFFICIENT, variables=[COEFFICIENT])
         degree = self._parameters.spaces[COEFFICIENT].degree
         axes = [Integrand(self._parameters, [f, a], "anisotropy") for a in self._physics.anisotropy]
-        return ufl.as_vector([self._sampled(each, degree) for each in axes])
+        functions = [self._sampled(each, degree) for each in axes]
+        least = min(
+            self.inputs[each][1].values(self._parameters.typical).min() for each in functions
+        )
+        if not everywhere(self.space.comm, least > 0):
+            raise InputError("The anisotropy should be positive everywhere.")
+        return ufl.as_vector(functions)
 
     def call(self, function: Callable[..., Any], *leading: Any) -> Any:
         """Call a user's function, with those unknowns and formulas that its signature names."""

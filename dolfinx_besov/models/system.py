@@ -8,9 +8,9 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.core.agreement import everywhere, shared_errors
-from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.core.maps import Array, Indices
+from dolfinx_besov.core.agreement import everywhere, largest, shared_errors
+from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.models.conditions import Conditions, floating_groups
 from dolfinx_besov.models.constraints import Constraints, FreeLevels
 from dolfinx_besov.models.equations import EQUATIONS, Residual
@@ -27,6 +27,8 @@ from dolfinx_besov.models.symbols import Symbols
 from dolfinx_besov.models.tensor import suits_tensor, tabulate
 from dolfinx_besov.models.weak_form import WeakForm, users_code
 from dolfinx_besov.priors.unknown import COEFFICIENT
+
+_ROUNDING = 1e-9
 
 
 class Balance:
@@ -115,6 +117,24 @@ class System(Balance):
         is_symmetric = terms[0].operator.is_symmetric(parts[0])
         parts[len(self.terms) :] = [shift * each for each in parts[len(self.terms) :]]
         return self.factorizer.factorize(parts, is_symmetric)
+
+    def require_floor(self, states: Array, at: Values, where: Mask | None = None) -> None:
+        """Raise `SolverError` if local states fall below the equation's floor. Collective."""
+        if self._floor is None:
+            return
+        space = self.space
+        heights = states - space.summed(self._floor(at, self.experiments[:1]))
+        heights = (heights if where is None else heights * where[:, None])[: space.element_size]
+        depth = largest(space.comm, np.minimum(heights, 0))
+        if depth > _ROUNDING * largest(space.comm, heights):
+            name = self.physics.equation.floor
+            raise SolverError(f"The aquifer runs dry: the head is {depth:.3g} below pde.{name}.")
+
+    @cached_property
+    def _floor(self) -> Forcing | None:
+        if (name := self.physics.equation.floor) is None:
+            return None
+        return interpolant(self.space, self.parameters, self.physics.formulas[name], name)
 
     @cached_property
     def factorizer(self) -> Factorizer:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,8 +19,9 @@ from fem_cases import (
     unit_box,
 )
 
-from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.errors import BesovError, InputError, SolverError
 from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.models import solvers
 from dolfinx_besov.models.equations import darcy
 from dolfinx_besov.models.physics import Boundary, Experiment
 from dolfinx_besov.models.posedness import check_well_posed
@@ -147,3 +149,30 @@ def test_bad_conditions_are_named(experiment, message):
 def test_bad_probes_are_refused(point, labels, message):
     with pytest.raises(InputError, match=message):
         busy_problem(darcy)[0].observe(probes_at(SQUARE, [point], **labels))
+
+
+def test_a_solver_that_cannot_transpose_is_refused(monkeypatch):
+    solve = solvers.PetscSolver._solve_one
+    monkeypatch.setattr(solvers.PetscSolver, "_solve_one", lambda self, b, _: solve(self, b, False))
+    _, readings, f = busy_problem(advection, options={"pc_type": "lu"})
+    point = readings.linearize(f)
+    with pytest.raises(InputError, match="transposed"):
+        point.vjp(point.value[:, None])
+
+
+def test_mumps_out_of_memory_is_not_called_singular():
+    options = {"pc_type": "lu", "mat_mumps_icntl_23": 1}
+    _, readings, f = busy_problem(darcy, "tetrahedron", cells=14, options=options)
+    with pytest.raises(BesovError, match="out of memory"):
+        readings(f)
+
+
+def test_an_unsuitable_petsc_is_named(monkeypatch):
+    options = {"pc_type": "lu", "pc_factor_mat_solver_type": "absent", "ksp_type": "preonly"}
+    monkeypatch.setattr(solvers.SolverSettings, "resolve", lambda *_: options)
+    _, readings, f = busy_problem(advection)
+    with pytest.raises(InputError, match=r"lacks a solver.*absent"):
+        readings(f)
+    monkeypatch.setattr(solvers, "PETSc", SimpleNamespace(ScalarType=complex))
+    with pytest.raises(InputError, match="complex128"):
+        solvers.require_real_scalars()
