@@ -9,6 +9,7 @@ from dolfinx_besov.geometry.shapes import (
     determinant,
     geometry_element,
     is_simplex,
+    local_facets,
     push_forward,
     reference_vertices,
 )
@@ -45,6 +46,19 @@ def cell_centres(mesh: Mesh) -> Array:
         return np.einsum("cvd->cd", mesh.cell_nodes()) / mesh.cells.shape[1]
     centre = reference_vertices(mesh.shape).mean(axis=0)
     return push_forward(mesh.shape, mesh.cell_nodes(), np.tile(centre, (len(mesh.cells), 1)))
+
+
+def side_vectors(mesh: Mesh) -> tuple[Array, Array]:
+    """For each side of each cell: its outward normal times its size, and the centre's depth."""
+    corners = mesh.points[mesh.cells]
+    sides = (corners - corners.mean(axis=1, keepdims=True))[:, local_facets(mesh.shape)]
+    along = sides[:, :, -1] - sides[:, :, 0]
+    if mesh.dimension == 3:
+        vectors = np.cross(along, sides[:, :, 2] - sides[:, :, 1]) / 2
+    else:
+        vectors = along[..., ::-1] * [1, -1] if mesh.dimension == 2 else along + 1
+    depths = np.vecdot(vectors, sides.mean(axis=2)) / np.linalg.norm(vectors, axis=2)
+    return vectors * np.sign(depths)[..., None], abs(depths)
 
 
 def map_to_physical(mesh: Mesh, locations: Locations) -> Array:

@@ -77,7 +77,7 @@ def _read_tiff(path: Path) -> tuple[Array, Array]:
         tags = {tag.code: tag.value for tag in page.tags}
         try:
             values = page.asarray()
-        except ValueError:  # Without imagecodecs, tifffile lacks LZW, which Pillow has.
+        except (ValueError, ImportError):  # Pillow has the codecs that tifffile lacks by itself.
             values = _with_pillow(content, page)
         is_point = (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == 2
 
