@@ -102,6 +102,7 @@ class Flows:
         self._arms = mesh.cell_nodes(domain.cells) - cell_centres(mesh)[domain.cells, None]
         self._source = integrals.in_cells(part_of(own.source, 0, 1), name="source")
         f = Expression(COEFFICIENT, variables=[COEFFICIENT])
+        factors: list[list[Formula]]
         factors = [[f, each] for each in system.physics.anisotropy] or [[f]]
         self._coefficients = [integrals.in_cells(*each, name=COEFFICIENT) for each in factors]
 
