@@ -22,13 +22,33 @@ def unsigned(indices: np.ndarray) -> Unsigned:
     return indices.astype(np.int32, copy=False).view(np.uint32)
 
 
-def multiply(matrix: sparse.csr_array, block: Array) -> Array:
-    """`matrix @ block`, a few times faster than SciPy's on wide blocks and on small matrices."""
-    if len(block) != matrix.shape[1]:
-        raise ValueError(f"Expected a block of {matrix.shape[1]} rows, not {len(block)}.")
-    result = np.empty((matrix.shape[0], block.shape[1]))
+def multiply(matrix: sparse.csr_array, block: Array, onto: Array | None = None) -> Array:
+    """`matrix @ block`, a few times faster than SciPy's on wide blocks and on small matrices.
+
+    It is added in place to `onto`, if that is given.
+    """
+    shape = matrix.shape[0], block.shape[1]
+    if len(block) != matrix.shape[1] or (onto is not None and onto.shape != shape):
+        raise ValueError(f"A block of shape {block.shape} does not suit a {matrix.shape} matrix.")
+    result = np.empty(shape) if onto is None else onto
     block = np.ascontiguousarray(block, dtype=float)
-    _multiply(unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data, block, result)
+    rows = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
+    _multiply(*rows, block, result, onto is not None)
+    return result
+
+
+def outer_products(rows: np.ndarray, columns: np.ndarray, left: Array, right: Array) -> Array:
+    """Some entries of `left @ right.T`."""
+    blocks = (np.require(each, float, ["C", "W"]) for each in (left, right))
+    return _outer_products(unsigned(rows), unsigned(columns), *blocks)
+
+
+@compiled((_INDICES, _INDICES, _BLOCK, _BLOCK))
+def _outer_products(rows: Unsigned, columns: Unsigned, left: Array, right: Array) -> Array:
+    result = np.zeros(len(rows))
+    for p in range(len(rows)):
+        for k in range(left.shape[1]):
+            result[p] += left[rows[p], k] * right[columns[p], k]
     return result
 
 
@@ -76,33 +96,22 @@ def _combine_rows(
         p += 1
 
 
-@compiled(
-    (
-        *_ROWS,
-        _BLOCK.copy(readonly=True),
-        _BLOCK,
-    )
-)
-def _multiply(starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array) -> None:
+@compiled((*_ROWS, _BLOCK.copy(readonly=True), _BLOCK, numba.boolean))
+def _multiply(
+    starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array, adds: bool
+) -> None:
     sums = np.empty(block.shape[1])
     for row in range(len(out)):
         if len(sums) == 1:
-            out[row, 0] = _dot(starts[row], starts[row + 1], columns, values, block)
-        else:
-            _combine_rows(starts[row], starts[row + 1], columns, values, block, sums)
-            for column in range(len(sums)):
-                out[row, column] = sums[column]
+            product = _dot(starts[row], starts[row + 1], columns, values, block)
+            out[row, 0] = out[row, 0] + product if adds else product
+            continue
+        _combine_rows(starts[row], starts[row + 1], columns, values, block, sums)
+        for column in range(len(sums)):
+            out[row, column] = out[row, column] + sums[column] if adds else sums[column]
 
 
-@compiled(
-    (
-        *_ROWS,
-        _VECTOR,
-        _INDICES,
-        numba.boolean,
-        _BLOCK,
-    )
-)
+@compiled((*_ROWS, _VECTOR, _INDICES, numba.boolean, _BLOCK))
 def substitute(
     starts: Unsigned,
     columns: Unsigned,
@@ -126,12 +135,7 @@ def substitute(
                 block[row, column] = (block[row, column] - sums[column]) * reciprocal
 
 
-@compiled(
-    (
-        _INDICES,
-        _INDICES,
-    )
-)
+@compiled((_INDICES, _INDICES))
 def fill_in(starts: Unsigned, columns: Unsigned) -> tuple[np.ndarray, np.ndarray]:
     """The CSR pattern of L below its diagonal, from that of the matrix's lower triangle.
 
@@ -154,16 +158,7 @@ def fill_in(starts: Unsigned, columns: Unsigned) -> tuple[np.ndarray, np.ndarray
     return filled_starts, np.array(filled, dtype=np.int32)
 
 
-@compiled(
-    (
-        *_ROWS,
-        *_ROWS,
-        *_ROWS,
-        _INDICES,
-        numba.boolean[::1],
-        _VECTOR,
-    )
-)
+@compiled((*_ROWS, *_ROWS, *_ROWS, _INDICES, numba.boolean[::1], _VECTOR))
 def decompose(
     matrix_starts: Unsigned,
     matrix_rows: Unsigned,

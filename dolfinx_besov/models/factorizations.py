@@ -1,9 +1,10 @@
 """Factorisations that belong to whoever holds them, drawn from a pool of solvers."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Protocol
 
 import numpy as np
 from mpi4py import MPI
@@ -30,13 +31,8 @@ def suits_block_cholesky(space: Space) -> bool:
     return space.comm.size == 1 and space.size <= MOST_UNKNOWNS[space.domain.arrays.dimension]
 
 
-@dataclass(frozen=True, eq=False)
-class Factorization:
-    """The inverse of one Jacobian. Its solver goes back to the pool when it is dropped."""
-
-    _solver: Solver
-    _constraints: Constraints
-    _counts: Counts
+class Factorization(Protocol):
+    """The inverse of one Jacobian."""
 
     def solve(self, loads: Array, transpose: bool = False) -> Array:
         """Local solutions that vanish where the state is prescribed. Collective.
@@ -45,6 +41,28 @@ class Factorization:
             loads: This rank's share of the right-hand sides, a local block. It is overwritten.
             transpose: Whether to solve the adjoint system.
         """
+        ...
+
+
+class Deferred:
+    """A factorisation that is made only if something is solved with it."""
+
+    def __init__(self, factorize: Callable[[], Factorization]) -> None:
+        self._made = cache(factorize)
+
+    def solve(self, loads: Array, transpose: bool = False) -> Array:
+        return self._made().solve(loads, transpose)
+
+
+@dataclass(frozen=True, eq=False)
+class _Lease:
+    """A factorisation whose solver goes back to the pool when it is dropped."""
+
+    _solver: Solver
+    _constraints: Constraints
+    _counts: Counts
+
+    def solve(self, loads: Array, transpose: bool = False) -> Array:
         space = self._constraints.space
         loads = self._constraints.restrict(loads)
         needed = nonzero_columns(loads)
@@ -119,7 +137,7 @@ class Factorizer:
             pool.pop(solver, None)
             solver.destroy()
             raise
-        factorization = Factorization(solver, self._constraints, self.counts)
+        factorization = _Lease(solver, self._constraints, self.counts)
         pool[solver] = weakref.ref(factorization)
         return factorization
 

@@ -208,7 +208,9 @@ def _rule(
     kind = basix.cell.subentity_types(cell)[dimension][entity]
     if dimension == 0:
         return corners, np.ones(1), corners[:0]
-    points, weights = basix.make_quadrature(kind, 2 * degree + 2)
+    # Basix's default for tetrahedra has points on the edges.
+    rule = basix.QuadratureType["xiao_gimbutas" if kind.name == "tetrahedron" else "default"]
+    points, weights = basix.make_quadrature(kind, 2 * degree + 2, rule)
     on_an_axis = basix.geometry(kind).sum(axis=1) == 1
     tangents = corners[on_an_axis] - corners[0]
     return corners[0] + points @ tangents, weights, tangents

@@ -82,6 +82,10 @@ class SolverSettings:
                 "pc_hypre_boomeramg_interp_type": "ext+i",
                 "pc_hypre_boomeramg_P_max": 4,
                 "pc_hypre_boomeramg_agg_nl": int(dimension == 3),
+                # One sweep down and its mirror image up, in the order of memory.
+                "pc_hypre_boomeramg_relax_type_down": "SOR/Jacobi",
+                "pc_hypre_boomeramg_relax_type_up": "backward-SOR/Jacobi",
+                "pc_hypre_boomeramg_no_CF": True,
             }
             if self.chosen.get("ksp_type", "cg") in ("cg", "gmres"):
                 # A preconditioned residual can be small while the true one is not.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from operator import add
 from typing import Any
 
@@ -38,7 +38,8 @@ class Space:
         element_size: That length without the levels.
         global_size: The number of degrees of freedom on all ranks together.
         cell_dofs: The local degrees of freedom of each cell, those of ghost cells last.
-        component_dofs: The columns of `cell_dofs` for each component.
+        component_columns: Each component's columns of `cell_dofs`.
+        component_dofs: What they hold.
     """
 
     def __init__(
@@ -60,12 +61,13 @@ class Space:
         self.dolfinx = fem.functionspace(domain.mesh, element)
         self.block_size = self.dolfinx.dofmap.index_map_bs
         self.cell_dofs = self._unrolled(self.dolfinx.dofmap.list)
-        pieces = np.hsplit(self.cell_dofs, np.cumsum([each.dim for each in elements])[:-1])
-        self.component_dofs = [
-            piece[:, first::width]
-            for piece, (_, width) in zip(pieces, runs, strict=True)
+        ends = pairwise(accumulate([each.dim for each in elements], initial=0))
+        self.component_columns = [
+            slice(start + first, stop, width)
+            for (start, stop), (_, width) in zip(ends, runs, strict=True)
             for first in range(width)
         ]
+        self.component_dofs = [self.cell_dofs[:, each] for each in self.component_columns]
 
         nodes, last = self.dolfinx.dofmap.index_map, self.comm.size - 1
         first, stop = (self.block_size * end for end in nodes.local_range)

@@ -7,7 +7,8 @@ block's width alone, never on earlier calls, so that ranks which repeat a produc
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +24,8 @@ from dolfinx_besov.models.system import System
 # A linearisation is expected to serve at least this many products.
 PRODUCTS = 4
 MOST_ADJOINT_ENTRIES = 2**26
+# A solve's cost per column stops falling at about this width.
+WIDE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,54 +80,68 @@ class Jacobian:
         slopes: Callable[[], tuple[list[Share], sparse.csr_array | None]],
     ) -> None:
         self._system, self._at, self._solutions, self._count = system, at, solutions, count
-        self._slopes = lambda: at.once("slopes", slopes)
+        self._slopes = cache(slopes)
+        self._kept: dict[tuple[str, object], Any] = {}
         self._moves_boundary = system.conditions.values.has_unknowns
 
     def jvp(self, block: Array) -> Array:
         system, (shares, direct) = self._system, self._slopes()
         block = system.parameters.spread(block)
         result = np.zeros((self._count, block.shape[1])) if direct is None else direct @ block
-        for share, solution in zip(shares, self._solutions, strict=True):
-            loads = multiply(self._sensitivity(solution), block)
-            if self._moves_boundary:
-                lift = system.space.summed(self._lift(solution) @ block)
-                result[share.rows] += multiply(share.matrix, lift)
-                loads += multiply(self._matrix(solution), lift)
-            if self._uses_adjoints(share.sensors, block):
-                change = self._adjoints(share.sensors, solution).T @ loads
-                result[share.rows] -= multiply(share.mix, change)
+        for batch in self._batches(list(zip(shares, self._solutions, strict=True)), block):
+            loads = [multiply(self._sensitivity(solution), block) for _, solution in batch]
+            for (share, solution), own in zip(batch, loads, strict=True):
+                if self._moves_boundary:
+                    lift = system.space.summed(self._lift(solution) @ block)
+                    result[share.rows] += multiply(share.matrix, lift)
+                    multiply(self._matrix(solution), lift, onto=own)
+            share, solution = batch[0]
+            if is_known := self._uses_adjoints(share.sensors, block):
+                changes = self._adjoints(share.sensors, solution).T @ _joined(loads)
             else:
-                result[share.rows] -= multiply(share.matrix, solution.inverse.solve(loads))
+                changes = solution.inverse.solve(_joined(loads))
+            for (share, _), change in zip(batch, np.hsplit(changes, len(batch)), strict=True):
+                result[share.rows] -= multiply(share.mix if is_known else share.matrix, change)
         return total(system.space.comm, result)
 
     def vjp(self, block: Array) -> Array:
         system, (shares, direct) = self._system, self._slopes()
-        result = None if direct is None else direct.T @ block
-        for share, solution in zip(shares, self._solutions, strict=True):
-            weights = -block[share.rows]
-            if not weights.any():
-                continue
+        result = None if direct is None else multiply(direct.T.tocsr(), block)
+        pairs = zip(shares, self._solutions, strict=True)
+        for batch in self._batches([pair for pair in pairs if block[pair[0].rows].any()], block):
+            (share, solution), weights = batch[0], [(s, -block[s.rows]) for s, _ in batch]
             if self._uses_adjoints(share.sensors, block):
-                adjoints = self._adjoints(share.sensors, solution) @ multiply(share.unmix, weights)
+                mixed = _joined([multiply(each.unmix, own) for each, own in weights])
+                adjoints = self._adjoints(share.sensors, solution) @ mixed
             else:
-                adjoints = solution.inverse.solve(multiply(share.transposed, weights), True)
-            part = self._pull_back(solution, adjoints)
-            if self._moves_boundary:
-                reactions = self._matrix(solution).T @ adjoints - share.transposed @ weights
-                part += self._lift(solution).T @ system.space.summed(reactions)
-            result = part if result is None else np.add(result, part, out=result)
+                loads = _joined([multiply(each.transposed, own) for each, own in weights])
+                adjoints = solution.inverse.solve(loads, transpose=True)
+            result = self._pull_back([solution for _, solution in batch], adjoints, result)
+            for (share, solution), own in zip(batch, np.hsplit(adjoints, len(batch)), strict=True):
+                if self._moves_boundary:
+                    reactions = (
+                        self._matrix(solution).T @ own + share.transposed @ block[share.rows]
+                    )
+                    multiply(self._lift(solution).T.tocsr(), system.space.summed(reactions), result)
         if result is None:
             result = np.zeros((len(self._at.vector), block.shape[1]))
         return system.parameters.collect(result)
 
-    def _pull_back(self, solution: Solution, adjoints: Array) -> Array:
-        if adjoints.shape[1] == 1 and len(self._solutions) == 1:
-            state, experiment = solution.state, solution.experiment
-            return self._system.gradient(state, self._at, experiment, adjoints[:, 0])[:, None]
-        transposed = self._once(
-            "transposed", solution, lambda: self._sensitivity(solution).T.tocsr()
-        )
-        return multiply(transposed, adjoints)
+    def _batches[T](self, experiments: list[T], block: Array) -> list[list[T]]:
+        """Experiments that share a matrix are solved together, until their block is wide."""
+        count = max(WIDE // max(block.shape[1], 1), 1) if self._system.is_linear else 1
+        return [experiments[start : start + count] for start in range(0, len(experiments), count)]
+
+    def _pull_back(self, solutions: list[Solution], adjoints: Array, onto: Array | None) -> Array:
+        """Add the transposed sensitivities times their adjoints. One column needs no matrices."""
+        if adjoints.shape[1] == len(solutions):
+            states = _joined([each.state[:, None] for each in solutions])
+            experiments = [each.experiment for each in solutions]
+            gradient = self._system.gradients(states, self._at, experiments, adjoints)[:, None]
+            return gradient if onto is None else np.add(onto, gradient, out=onto)
+        for solution, own in zip(solutions, np.hsplit(adjoints, len(solutions)), strict=True):
+            onto = multiply(self._transposed(solution), own, onto)
+        return cast(Array, onto)
 
     def _uses_adjoints(self, sensors: Sensors, block: Array) -> bool:
         space, count, experiments = self._system.space, sensors.basis.shape[0], len(self._solutions)
@@ -145,6 +162,9 @@ class Jacobian:
         given = solution.state, self._at, solution.experiment
         return self._once("sensitivity", solution, lambda: self._system.sensitivity(*given))
 
+    def _transposed(self, solution: Solution) -> sparse.csr_array:
+        return self._once("transposed", solution, lambda: self._sensitivity(solution).T.tocsr())
+
     def _matrix(self, solution: Solution) -> sparse.csr_array:
         given = solution.state, self._at
         return self._once("matrix", solution.inverse, lambda: self._system.matrix(*given))
@@ -154,4 +174,10 @@ class Jacobian:
         return self._system.conditions.values.slopes(self._at, solution.experiment)
 
     def _once[T](self, name: str, owner: object, compute: Callable[[], T]) -> T:
-        return self._at.once((name, owner), compute)
+        if (name, owner) not in self._kept:
+            self._kept[name, owner] = compute()
+        return self._kept[name, owner]
+
+
+def _joined(blocks: list[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)

@@ -59,9 +59,16 @@ class Balance:
 
     def gradient(self, state: Array, at: Values, experiment: int, adjoint: Array) -> Array:
         """The transposed `sensitivity` times a vector, without forming the matrix."""
-        parts = [each.gradient(state[:, None], at, adjoint[:, None]) for each in self._varying]
+        return self.gradients(state[:, None], at, [experiment], adjoint[:, None])
+
+    def gradients(
+        self, states: Array, at: Values, experiments: Sequence[int], adjoints: Array
+    ) -> Array:
+        """The sum of `gradient` over paired columns."""
+        parts = [each.gradient(states, at, adjoints) for each in self._varying]
         if self.loads.has_unknowns or not parts:
-            parts.append(-self.loads.pull_back(adjoint, at, experiment))
+            pairs = zip(experiments, adjoints.T, strict=True)
+            parts += [-self.loads.pull_back(adjoint, at, each) for each, adjoint in pairs]
         return reduce(add, parts)
 
 

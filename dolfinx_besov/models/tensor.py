@@ -1,7 +1,7 @@
 """Residuals of the form (A₀ + Σₖ fₖ Aₖ) u, for which sparse products replace assembly."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import ufl
@@ -9,13 +9,15 @@ from dolfinx import fem
 from scipy import sparse
 
 from dolfinx_besov.core.maps import Array, Indices
-from dolfinx_besov.core.sparse_kernels import multiply
+from dolfinx_besov.core.sparse_kernels import multiply, outer_products
 from dolfinx_besov.models.forms import compile_form
 from dolfinx_besov.models.operators import HUGE, Operator, Pattern
 from dolfinx_besov.models.weak_form import WeakForm
 
 # Beyond this the tensor takes much memory, and assembly is cheap beside a factorisation.
 MOST_ENTRIES = 10_000_000
+# Beside the largest that a cell gives to the same component's equations.
+ROUNDING = 4e-15
 
 
 def suits_tensor(weak: WeakForm) -> bool:
@@ -62,9 +64,8 @@ class TensorOperator(Operator):
         return pattern.matrix(tensor @ state)
 
     def gradient(self, states: Array, f: Array, adjoints: Array) -> Array:
-        left = adjoints.take(self.pattern.rows, axis=0)
-        right = states.take(self.pattern.columns, axis=0)
-        return self._transposed @ np.einsum("ep,ep->e", left, right)
+        pattern = self.pattern
+        return self._transposed @ outer_products(pattern.rows, pattern.columns, adjoints, states)
 
     def is_symmetric(self, entries: Array) -> bool:
         return self._symmetric
@@ -112,7 +113,12 @@ def tabulate(weak: WeakForm) -> TensorOperator:
     found = []
 
     def record(values: Array, j: np.ndarray, k: np.ndarray) -> None:
-        cell, i = np.nonzero(values)
+        sizes, kept = np.abs(values), np.empty(values.shape, dtype=bool)
+        for own in space.component_columns:
+            kept[:, own] = ~(
+                sizes[:, own] <= ROUNDING * reduce(np.maximum, sizes[:, own].T)[:, None]
+            )
+        cell, i = np.nonzero(kept)
         found.append((dofs[cell, i], j[cell], k[cell], values[cell, i]))
 
     for j, broken_j in zip(dofs.T, broken_dofs.T, strict=True):

@@ -152,8 +152,10 @@ def test_bad_probes_are_refused(point, labels, message):
 
 
 def test_a_solver_that_cannot_transpose_is_refused(monkeypatch):
-    solve = solvers.PetscSolver._solve_one
-    monkeypatch.setattr(solvers.PetscSolver, "_solve_one", lambda self, b, _: solve(self, b, False))
+    solve = solvers.PetscSolver._solve_together
+    monkeypatch.setattr(
+        solvers.PetscSolver, "_solve_together", lambda self, b, _: solve(self, b, False)
+    )
     _, readings, f = busy_problem(advection, options={"pc_type": "lu"})
     point = readings.linearize(f)
     with pytest.raises(InputError, match="transposed"):
