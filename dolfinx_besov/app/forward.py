@@ -20,6 +20,8 @@ from dolfinx_besov.models.solvers import SolverSettings
 from dolfinx_besov.models.steady import SteadyModel
 from dolfinx_besov.models.subdiffusion import SubdiffusionModel
 from dolfinx_besov.models.system import System
+from dolfinx_besov.models.transient.initial import Initial
+from dolfinx_besov.models.transient.model import TransientModel
 from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.projection import Projection
@@ -39,10 +41,11 @@ def _model(inputs: Inputs, parameters: Parameters, experiments: list[Experiment]
         return Regression(parameters)
     solver = SolverSettings(inputs.settings.solver.petsc_options)
     system = System(parameters, _physics(inputs, experiments), solver)
+    initial: Initial = "steady" if pde.initial == "steady" else formulas(pde.initial)
     if pde.order is not None:
-        return SubdiffusionModel(system, pde.order, formulas(pde.initial))
+        return SubdiffusionModel(system, pde.order, initial)
     if pde.storage is not None:
-        raise InputError("pde.storage cannot be used yet.")
+        return TransientModel(system, initial)
     check_well_posed(system)
     return SteadyModel(system)
 

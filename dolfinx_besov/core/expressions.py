@@ -88,6 +88,7 @@ class Expression:
 
     Attributes:
         text: The formula as it was given.
+        tree: Its syntax.
         variables: Those that it names.
         varies_in_space: Whether it names a coordinate or a known function.
         is_constant: Whether it names nothing.
@@ -105,8 +106,8 @@ class Expression:
     ) -> None:
         self.text, self._frame, known = str(text), frame, known or {}
         require_at_most(MAX_EXPRESSION_LENGTH, len(self.text), "characters", self._subject)
-        self._tree = self._parse()
-        names = self._check(self._tree, depth=1)
+        self.tree = self._parse()
+        names = self._check(self.tree, depth=1)
         self._coordinates = names & set(_COORDINATES)
         self._known = {name: known[name] for name in sorted(names) if name in known}
         self.variables = frozenset(names - self._coordinates - set(known))
@@ -148,7 +149,7 @@ class Expression:
     def evaluate(self, names: Mapping[str, Array]) -> Array:
         """Its values, finite or not, given those of all its names."""
         evaluator = _Evaluator(names)
-        values = evaluator.eval(self.text, self._tree)
+        values = evaluator.eval(self.text, self.tree)
         # An evaluator refers to itself, so it would hold the arrays until the next collection.
         evaluator.names.clear()
         return values

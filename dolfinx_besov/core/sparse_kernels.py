@@ -52,6 +52,27 @@ def _outer_products(rows: Unsigned, columns: Unsigned, left: Array, right: Array
     return result
 
 
+def subtract_transposed(matrix: sparse.csr_array, block: Array, out: Array) -> None:
+    """Subtract `matrix.T @ block` from the last columns of `out`."""
+    if (len(block), len(out)) != matrix.shape or block.shape[1] > out.shape[1]:
+        raise ValueError(f"Blocks of {block.shape} and {out.shape} do not fit {matrix.shape}.")
+    rows = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
+    _subtract_transposed(*rows, np.ascontiguousarray(block), out)
+
+
+@compiled((*_ROWS, _BLOCK, _BLOCK))
+def _subtract_transposed(
+    starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array
+) -> None:
+    width = np.uint64(block.shape[1])
+    first = np.uint64(out.shape[1]) - width
+    for row in range(len(block)):
+        for p in range(starts[row], starts[row + 1]):
+            target, value = columns[p], values[p]
+            for column in range(width):
+                out[target, first + column] -= value * block[row, column]
+
+
 @compiled((_BLOCK,))
 def nonzero_columns(block: Array) -> Mask:
     """`block.any(axis=0)`, which stops reading once it knows."""

@@ -34,6 +34,11 @@ def suits_block_cholesky(space: Space) -> bool:
 class Factorization(Protocol):
     """The inverse of one Jacobian."""
 
+    @property
+    def is_definite(self) -> bool:
+        """Whether it is solved as a symmetric, positive definite matrix."""
+        ...
+
     def solve(self, loads: Array, transpose: bool = False) -> Array:
         """Local solutions that vanish where the state is prescribed. Collective.
 
@@ -50,6 +55,10 @@ class Deferred:
     def __init__(self, factorize: Callable[[], Factorization]) -> None:
         self._made = cache(factorize)
 
+    @property
+    def is_definite(self) -> bool:
+        return self._made().is_definite
+
     def solve(self, loads: Array, transpose: bool = False) -> Array:
         return self._made().solve(loads, transpose)
 
@@ -61,6 +70,7 @@ class _Lease:
     _solver: Solver
     _constraints: Constraints
     _counts: Counts
+    is_definite: bool
 
     def solve(self, loads: Array, transpose: bool = False) -> Array:
         space = self._constraints.space
@@ -137,7 +147,7 @@ class Factorizer:
             pool.pop(solver, None)
             solver.destroy()
             raise
-        factorization = _Lease(solver, self._constraints, self.counts)
+        factorization = _Lease(solver, self._constraints, self.counts, definite)
         pool[solver] = weakref.ref(factorization)
         return factorization
 

@@ -79,7 +79,7 @@ class Forcing:
 
 
 class Schedule(Samples):
-    """Rates that hold from a start until a stop."""
+    """Rates that hold from just after a start until a stop."""
 
     variables = frozenset([TIME])
 
@@ -87,7 +87,7 @@ class Schedule(Samples):
         self.rates, self.start, self.stop, self.size = rates, start, stop, len(rates)
 
     def values(self, at: Values) -> Array:
-        return self.rates * ((self.start <= at.time) & (at.time < self.stop))
+        return self.rates * ((self.start < at.time) & (at.time <= self.stop))
 
     def slopes(self, at: Values) -> sparse.csr_array:
         return sparse.csr_array((self.size, len(at.vector)))

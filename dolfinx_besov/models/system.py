@@ -117,6 +117,11 @@ class System(Balance):
             return values
         return np.where(self.conditions.fixed[:, None], values, self._guesses[:, experiments])
 
+    def capacity(self, at: Values) -> sparse.csr_array:
+        """The matrix of the storage."""
+        state = np.zeros(self.space.local_size)
+        return at.once("capacity", lambda: reduce(add, [t.matrix(state, at) for t in self.storage]))
+
     def factorize(self, state: Array, at: Values, shift: float = 0.0) -> Factorization:
         """The inverse of ∂R/∂u + shift · storage. Collective."""
         terms = [*self.terms, *self.storage]

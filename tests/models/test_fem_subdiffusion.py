@@ -62,7 +62,7 @@ def test_a_closed_box_at_many_times(shape, potential):
     found = model.observe(probes_at(mesh, points, time=times))(np.full(field.size, potential))
     growing, relaxing = 2 + 2 * np.sqrt(times / np.pi), 0.5 + 1.5 * erfcx(2 * np.sqrt(times))
     np.testing.assert_allclose(found, relaxing if potential else growing, rtol=1e-8)
-    assert model.counts.factorizations == 3
+    assert model.counts.factorizations == 2
 
 
 def test_it_ends_in_the_steady_state_under_every_kind_of_condition():
@@ -73,11 +73,11 @@ def test_it_ends_in_the_steady_state_under_every_kind_of_condition():
     np.testing.assert_allclose(transient.observe(probes)(f), model.observe(probes)(f), atol=1e-8)
 
 
-def test_time_zero_gives_the_initial_value_even_on_the_boundary():
+def test_boundary_values_hold_from_time_zero():
     mesh = unit_box("interval", 4)
     model = subdiffusion(field_on(mesh), [Experiment(ZERO, WALLS)], 0.5, ONE)
-    readings = model.observe(probes_at(mesh, [[0], [0.1], [0]], time=np.array([0, 0, 1])))
-    np.testing.assert_allclose(readings(np.ones(4)), [1, 1, 0], atol=1e-14)
+    readings = model.observe(probes_at(mesh, [[0], [0.3], [0]], time=np.array([0, 0, 1])))
+    np.testing.assert_allclose(readings(np.ones(4)), [0, 1, 0], atol=1e-14)
 
 
 def test_value_and_gradient_agree_with_time_stepping():

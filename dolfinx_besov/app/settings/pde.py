@@ -48,7 +48,7 @@ class PdeSettings(Section):
     experiments: dict[str, ExperimentSettings] = Field({})
     order: Number | None = Field(None, gt=0, le=1)
     time: Number | None = Field(None, gt=0)
-    initial: Expr = 0
+    initial: Exprs = 0
     storage: Exprs | None = None
     anisotropy: list[Expr] | None = None
     base: Expr | None = None

@@ -1,0 +1,1 @@
+"""Equations with a time derivative: by superposition if they are linear, or else by steps."""
