@@ -79,7 +79,7 @@ def read_observations(inputs: Inputs, experiments: dict[str, Experiment]) -> Obs
     sites = find_sites(table, inputs, list(experiments))
     is_core = ~sites.is_state
     require_complete(table, sites)
-    at_well = sites.is_point & _at_own_well(sites, inputs.mesh, list(experiments.values()))
+    at_well = sites.is_state & _at_own_well(sites, inputs.mesh, list(experiments.values()))
     if table.is_wide:
         skips.skip(at_well, "at a pumping well of their own experiment")
     numbers = set(np.unique(sites.experiment))
@@ -235,7 +235,9 @@ def _at_own_well(sites: Sites, mesh: Mesh, experiments: list[Experiment]) -> Mas
         if mesh.dimension == 1 or wells is None or not (wells.rates.any() and rows.size):
             continue
         tree = KDTree(wells.places.points[(wells.rates != 0) & (wells.places.group == "")])
-        distances, _ = tree.query(sites.points[rows])
-        widths = cell_volumes(mesh)[sites.cells[rows]] ** (1 / mesh.dimension)
-        result[rows] = distances <= _AT_WELL * widths
+        for places in sites.place[rows], sites.datum[rows]:
+            is_point = places.is_given & (places.group == "")
+            distances, _ = tree.query(places.points[is_point])
+            widths = cell_volumes(mesh)[places.cells[is_point]] ** (1 / mesh.dimension)
+            result[rows[is_point]] |= distances <= _AT_WELL * widths
     return result

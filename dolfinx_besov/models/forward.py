@@ -79,6 +79,8 @@ class Forward:
 
     def probes(self, sites: Sites) -> Probes:
         """Point values of the state as weights, which may be scaled or combined within a cell."""
+        if not (sites.is_point | sites.is_unknown).all():
+            raise ValueError("Only point values are probes. Other sites need `readings`.")
         return sites.probes(self.mesh, self.degree)
 
     def state(self, rows: Probes | Sites) -> Map:

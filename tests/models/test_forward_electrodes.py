@@ -7,7 +7,7 @@ import pytest
 from forward_cases import CASES, POINTS, build, in_each, read, wavy
 from ufl import dx
 
-from dolfinx_besov import Mesh, Problem
+from dolfinx_besov import InputError, Mesh, Problem
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.sites import find_sites
 from dolfinx_besov.app.tables import read_points
@@ -140,3 +140,18 @@ def test_the_tank_takes_15_and_31_solves(reference):
     assert forward.counts.solves - before == 15 + 31
     empty = pd.read_csv(reference / "cases" / "tank" / "empty.csv")["value"]
     assert np.linalg.norm(point.value - empty) < 0.1 * np.linalg.norm(empty)
+
+
+@pytest.mark.parametrize(("name", "datum"), ["AM", "MB"])
+def test_a_voltage_at_a_current_electrode_is_refused(name, datum):
+    sites = pd.DataFrame({"name": list("AMB"), "x": [0.2, 0.5, 0.8], "y": 1})
+    problem = Problem(
+        mesh={"box": [[0, 0], [1, 1]], "cells": [8, 8]},
+        pde={"kind": "darcy", "wells": pd.DataFrame({"name": ["A", "B"], "rate": [1, -1]})},
+        data={
+            "sites": sites,
+            "file": pd.DataFrame([{"name": name, "reference": datum, "value": 1}]),
+        },
+    )
+    with pytest.raises(InputError, match="at a pumping well"):
+        problem.check()
