@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Protocol
@@ -150,6 +151,17 @@ class Factorizer:
         factorization = _Lease(solver, self._constraints, self.counts, definite)
         pool[solver] = weakref.ref(factorization)
         return factorization
+
+    def with_settings(self, settings: SolverSettings) -> "Factorizer":
+        """One for the same matrices that solves them otherwise, and adds to the same counts."""
+        twin = copy(self)
+        twin._settings, twin._pools = settings, {True: {}, False: {}}
+        return twin
+
+    def sizes(self) -> tuple[float, float] | None:
+        """The entries of the matrix and of its Cholesky factor, once PETSc has made one unasked."""
+        solver = next(iter(self._pools[True]), None)
+        return solver.sizes() if isinstance(solver, PetscSolver) else None
 
     @cached_property
     def _elimination(self) -> Elimination:

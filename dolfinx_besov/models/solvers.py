@@ -174,6 +174,13 @@ class PetscSolver:
             self._check_transpose(block[:, 0], solutions[:, 0], block.shape[1] > 1)
         return solutions
 
+    def sizes(self) -> tuple[float, float] | None:
+        """The entries of the matrix and of its factor, unless the user chose or it has none."""
+        if self._chosen or self._options["pc_type"] not in DIRECT:
+            return None
+        factor = self._ksp.getPC().getFactorMatrix().getInfo(PETSc.Mat.InfoType.LOCAL)["nz_used"]
+        return self._matrix.getInfo()["nz_used"], self._comm.allreduce(factor, max)
+
     def destroy(self) -> None:
         for member in self._ksp, self._matrix, self._solution, self._load:
             member.destroy()

@@ -10,6 +10,7 @@ from dolfinx_besov.core.sparse_kernels import multiply
 from dolfinx_besov.models.combinations import spanning_columns
 from dolfinx_besov.models.derived import Derived, derived_readings
 from dolfinx_besov.models.factorizations import Factorization
+from dolfinx_besov.models.multigrid import Multigrid
 from dolfinx_besov.models.newton import newton
 from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.sensors import Sensors, linear_sensors
@@ -32,6 +33,7 @@ class SteadyModel:
         self.system = system
         self.degree, self.state_size = system.space.degree, system.space.global_size
         self.counts, self.has_free_level = system.factorizer.counts, system.free is not None
+        self._multigrid = Multigrid(system)
 
     def observe(self, rows: Sites | Probes) -> Map:
         return _Readings(self, rows)
@@ -51,7 +53,7 @@ class SteadyModel:
             system.require_floor(np.hstack(states), at)
             return np.hstack(states), list(inverses)
         start = system.start(at, experiments)
-        inverse = system.factorize(start[:, 0], at)
+        inverse = self._multigrid.inverse(start[:, 0], at, len(experiments))
         start += inverse.solve(system.imbalance(start, at, experiments))
         return start, [inverse] * len(experiments)
 

@@ -15,7 +15,7 @@ from dolfinx_besov.models.operators import HUGE, Operator, Pattern
 from dolfinx_besov.models.weak_form import WeakForm
 
 # Beyond this the tensor takes much memory, and assembly is cheap beside a factorisation.
-MOST_ENTRIES = 10_000_000
+MOST_ENTRIES = 16_000_000
 # Beside the largest that a cell gives to the same component's equations.
 ROUNDING = 4e-15
 

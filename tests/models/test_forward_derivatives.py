@@ -10,7 +10,7 @@ from mpi4py import MPI
 
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
 from dolfinx_besov.core.maps import Chain, Linearization, Map
-from dolfinx_besov.models import sensors
+from dolfinx_besov.models import factorizations, multigrid, sensors
 
 
 class Along(Map):
@@ -40,6 +40,25 @@ def test_derivatives_are_exact_for_each_unknown(case, few, monkeypatch):
         block = random.normal(size=(size, 12))
         columns = np.hstack([product(column[:, None]) for column in block.T])
         np.testing.assert_allclose(product(block), columns, atol=1e-10 * abs(columns).max())
+
+
+@pytest.mark.parametrize("iterations", [60, 1])
+@pytest.mark.parametrize("case", ["darcy", "contacts", "screens"])
+def test_values_by_multigrid_are_those_of_a_factorisation(case, iterations, monkeypatch):
+    forward, readings = build(**CASES[case])
+    expected = readings.linearize(wavy(forward))
+    monkeypatch.setitem(factorizations.MOST_UNKNOWNS, 2, 0)
+    monkeypatch.setattr(multigrid, "PRODUCTS_PER_ENTRY", 1e-9)
+    monkeypatch.setitem(multigrid.SETTINGS.petsc_options, "ksp_max_it", iterations)
+    forward, readings = build(**CASES[case])
+    before = forward.counts.factorizations
+    found = readings.linearize(wavy(forward))
+    # Where multigrid does not converge, the factorisation takes over.
+    assert forward.counts.factorizations - before == 1 + (iterations == 1)
+    np.testing.assert_allclose(found.value, expected.value, atol=1e-9)
+    for block in np.ones((len(found.value), 1)), np.eye(len(found.value)):
+        np.testing.assert_allclose(found.vjp(block), expected.vjp(block), atol=1e-9)
+    assert forward.counts.factorizations - before == 2
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
