@@ -52,16 +52,16 @@ def _outer_products(rows: Unsigned, columns: Unsigned, left: Array, right: Array
     return result
 
 
-def subtract_transposed(matrix: sparse.csr_array, block: Array, out: Array) -> None:
-    """Subtract `matrix.T @ block` from the last columns of `out`."""
+def add_transposed(matrix: sparse.csr_array, block: Array, out: Array) -> None:
+    """Add `matrix.T @ block` to the last columns of `out`."""
     if (len(block), len(out)) != matrix.shape or block.shape[1] > out.shape[1]:
         raise ValueError(f"Blocks of {block.shape} and {out.shape} do not fit {matrix.shape}.")
     rows = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
-    _subtract_transposed(*rows, np.ascontiguousarray(block), out)
+    _add_transposed(*rows, np.ascontiguousarray(block), out)
 
 
 @compiled((*_ROWS, _BLOCK, _BLOCK))
-def _subtract_transposed(
+def _add_transposed(
     starts: Unsigned, columns: Unsigned, values: Array, block: Array, out: Array
 ) -> None:
     width = np.uint64(block.shape[1])
@@ -70,7 +70,7 @@ def _subtract_transposed(
         for p in range(starts[row], starts[row + 1]):
             target, value = columns[p], values[p]
             for column in range(width):
-                out[target, first + column] -= value * block[row, column]
+                out[target, first + column] += value * block[row, column]
 
 
 @compiled((_BLOCK,))
@@ -99,6 +99,16 @@ def _combine_rows(
     start: int, end: int, rows: Unsigned, weights: Array, block: Array, sums: Array
 ) -> None:
     """Set `sums` to Σ weights[p] · block[rows[p]] for p from `start` to `end`."""
+    if 1 < len(sums) <= 4:
+        # So few sums stay in registers. Missing columns repeat the last.
+        last = np.uint64(len(sums) - 1)
+        third, w, x, y, z = min(np.uint64(2), last), 0.0, 0.0, 0.0, 0.0
+        for q in range(start, end):
+            row, weight = rows[q], weights[q]
+            w, x = w + weight * block[row, 0], x + weight * block[row, 1]
+            y, z = y + weight * block[row, third], z + weight * block[row, last]
+        sums[0], sums[1], sums[third], sums[last] = w, x, y, z
+        return
     for column in range(len(sums)):
         sums[column] = 0
     p = np.int64(start)

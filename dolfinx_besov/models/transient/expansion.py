@@ -1,6 +1,6 @@
 """The vectors of `superposition` at one value of the unknowns, and their exact derivatives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.core.maps import Array, Indices
-from dolfinx_besov.core.sparse_kernels import multiply, subtract_transposed
+from dolfinx_besov.core.sparse_kernels import add_transposed, multiply
 from dolfinx_besov.models.operators import Term
 from dolfinx_besov.models.parameters import TIME, Values
 from dolfinx_besov.models.transient.gauges import Gauges, Slopes
 from dolfinx_besov.models.transient.initial import Start
+
+# Up to this size of the vectors, the matrices that products make of them are kept.
+MOST_CACHED_ENTRIES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +64,10 @@ class Expansion:
         if self._is_lifted:
             lift = np.hstack([system.prescribed(t, e) - self._fixed * u for u, t, e in given])
         self._vectors = np.empty((len(shifts), terms, *loads.shape))
-        for pole, vectors in enumerate(self._vectors):
-            vectors[0], doubled = self._first(pole, loads, lift), 2 * shifts[pole] * self._storage
+        self._doubled = [2 * shift * self._storage for shift in shifts]
+        self._cached: dict[tuple[Source, int], list[list[sparse.csr_array]]] = {}
+        for pole, (vectors, doubled) in enumerate(zip(self._vectors, self._doubled, strict=True)):
+            vectors[0] = self._first(pole, loads, lift)
             for k in range(1, terms):
                 state = self._inverses[pole].solve(multiply(doubled, vectors[k - 1]))
                 np.subtract(state, vectors[k - 1], out=vectors[k])
@@ -74,23 +79,24 @@ class Expansion:
 
     def read(self, source: Source, slopes: Slopes) -> Array:
         """The terms' readings, (terms, gauges)."""
-        # Reading comes first, since the gauges touch few of the vectors' entries.
-        vectors = self._vectors[..., self._column[source]].reshape(-1, len(self._zero))
-        result = np.zeros((*self._vectors.shape[:2], slopes.by_state.shape[0]))
-        for matrix, sign in (slopes.by_state, 1), (slopes.by_rate, -1):
-            if matrix is not None:
-                touched = np.flatnonzero(np.bincount(matrix.indices))
-                own = (matrix[:, touched] @ vectors[:, touched].T).T.reshape(result.shape)
-                own = own if sign > 0 else self._shifts[:, None, None] * own
-                result += own
-                result[:, 1:] += sign * own[:, :-1]
-        return result.reshape(len(vectors), -1)
+        vectors = self._vectors[..., self._column[source]].reshape(-1, len(self._zero)).T
+        # Reading comes first, since there are fewer gauges than entries.
+        shape = -1, *self._vectors.shape[:2]
+        own = multiply(slopes.by_state, vectors).reshape(shape)
+        stored = 0 * own
+        if slopes.by_rate is not None:
+            stored = self._shifts[:, None] * multiply(slopes.by_rate, vectors).reshape(shape)
+        result = own + stored
+        result[..., 1:] += (own - stored)[..., :-1]
+        return result.reshape(len(own), -1).T
 
     def push(self, source: Source, slopes: Slopes, block: Array, moved: Array | None) -> Array:
         """The change of `read` through the vectors, given those of the unknowns and the start."""
         system, result = self._system, []
-        changes = [each @ block for each in self._sample_slopes]
-        loads, lift = system.loads.slopes(source.at, source.experiment) @ block, None
+        changes = [-multiply(each, block) for each in self._sample_slopes]
+        loads, lift = np.zeros((len(self._zero), block.shape[1])), None
+        if system.loads.has_unknowns:
+            loads += system.loads.slopes(source.at, source.experiment) @ block
         if moved is not None:
             loads -= self._matrix @ moved
         if self._is_lifted:
@@ -101,9 +107,9 @@ class Expansion:
         for pole, shift in enumerate(self._shifts):
             before = np.zeros(loads.shape)
             for k, matrices in enumerate(self._sensitivities(source, pole)):
-                own = 2 * shift * multiply(self._storage, before) if k else loads.copy()
+                own = multiply(self._doubled[pole], before) if k else loads.copy()
                 for matrix, change in zip(matrices, changes, strict=True):
-                    own -= multiply(matrix, change)
+                    multiply(matrix, change, onto=own)
                 state = self._inverses[pole].solve(own) if k else self._first(pole, own, lift)
                 result.append(multiply(slopes.by_state, state))
                 if slopes.by_rate is not None:
@@ -142,14 +148,14 @@ class Expansion:
         shift, states = self._shifts[pole], []
         later = np.zeros((len(self._zero), 0))
         for own in reversed(weights):
-            loads = slopes.by_state.T @ own
+            loads = multiply(slopes.transposed, own)
             stored = None if slopes.by_rate is None else shift * (slopes.by_rate.T @ own)
             _tail(loads, later.shape[1])[...] += later
             if stored is not None:
                 loads += stored
             states.append(self._inverses[pole].solve(loads.copy()))
             # What this term passes to the one before it.
-            passed = 2 * shift * multiply(self._storage, states[-1])
+            passed = multiply(self._doubled[pole], states[-1])
             _tail(passed, later.shape[1])[...] -= later
             later = passed if stored is None else passed - 2 * stored
         reactions = loads - self._shifted(pole) @ states[-1] if self._is_lifted else None
@@ -157,13 +163,21 @@ class Expansion:
 
     def _pull(self, source: Source, pole: int, adjoints: _Adjoints) -> Array:
         system, first = self._system, adjoints.states[0]
-        sums = [np.zeros((each.shape[0], first.shape[1])) for each in self._sample_slopes]
-        for matrices, own in zip(self._sensitivities(source, pole), adjoints.states, strict=True):
-            for matrix, total in zip(matrices, sums, strict=True):
-                subtract_transposed(matrix, own, total)
         result = np.zeros((len(self.at.vector), first.shape[1]))
-        for slopes, total in zip(self._sample_slopes, sums, strict=True):
-            subtract_transposed(-slopes, total, result)
+        if first.shape[1] == 1 and system.weak.is_homogeneous:
+            paired = np.hstack(adjoints.states)
+            for (term, _), states in zip(self._varying, self._arguments(source, pole), strict=True):
+                result[:, 0] -= term.gradient(states.T, self.at, paired)
+        else:
+            sums = [np.zeros((each.shape[0], first.shape[1])) for each in self._sample_slopes]
+            for matrices, own in zip(
+                self._sensitivities(source, pole), adjoints.states, strict=True
+            ):
+                for matrix, total in zip(matrices, sums, strict=True):
+                    add_transposed(matrix, own, total)
+            for slopes, total in zip(self._sample_slopes, sums, strict=True):
+                add_transposed(slopes, total, result)
+            np.negative(result, out=result)
         if system.loads.has_unknowns:
             result += system.loads.slopes(source.at, source.experiment).T @ first
         if adjoints.reactions is not None:
@@ -179,18 +193,30 @@ class Expansion:
         before = np.vstack([self._zero, vectors[:-1]])
         return vectors + before, self._shifts[pole] * (vectors - before)
 
-    def _sensitivities(self, source: Source, pole: int) -> Iterator[list[sparse.csr_array]]:
-        """For each term, the derivatives of A P + M D by the samples that its parts take."""
-        for k, (state, rate) in enumerate(zip(*self._pairs(source, pole), strict=True)):
-            state, matrices = state if k else state + source.start.state, []
-            for term, samples in self._varying:
-                operator = term.operator
-                matrices.append(
-                    operator.sensitivity(rate if term in self._system.storage else state, samples)
-                )
-                if k and not operator.is_homogeneous:
-                    matrices[-1] = matrices[-1] - operator.sensitivity(self._zero, samples)
-            yield matrices
+    def _arguments(self, source: Source, pole: int) -> list[Array]:
+        """What each varying part of the equation acts on, (terms, entries): u₀ + P₀, P or D."""
+        states, rates = self._pairs(source, pole)
+        states[0] += source.start.state
+        return [rates if term in self._system.storage else states for term, _ in self._varying]
+
+    def _sensitivities(self, source: Source, pole: int) -> Iterable[list[sparse.csr_array]]:
+        """For each term, the derivatives of A P + M D by the samples that their parts take."""
+
+        def of_term(k: int) -> list[sparse.csr_array]:
+            matrices = []
+            for (term, samples), states in zip(self._varying, arguments, strict=True):
+                matrices.append(term.operator.sensitivity(states[k], samples))
+                if k and not term.operator.is_homogeneous:
+                    matrices[-1] = matrices[-1] - term.operator.sensitivity(self._zero, samples)
+            return matrices
+
+        if (source, pole) in self._cached:
+            return self._cached[source, pole]
+        arguments = self._arguments(source, pole)
+        found = map(of_term, range(self.terms))
+        if self._vectors.size > MOST_CACHED_ENTRIES:
+            return found
+        return self._cached.setdefault((source, pole), list(found))
 
     def _shifted(self, pole: int) -> sparse.csr_array:
         return self._matrix + self._shifts[pole] * self._storage

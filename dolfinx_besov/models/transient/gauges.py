@@ -1,6 +1,7 @@
 """What is read at one instant, from the state and its rate of change."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,11 @@ class Slopes:
     by_state: sparse.csr_array
     by_rate: sparse.csr_array | None = None
     by_unknowns: sparse.csr_array | None = None
+
+    @cached_property
+    def transposed(self) -> sparse.csr_array:
+        """`by_state` as the loads of adjoint states."""
+        return self.by_state.T.tocsr()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +88,7 @@ class Gauges:
 
     def slopes(self, state: Array, rate: Array, at: Values, experiment: int) -> Slopes:
         if not self.derived:
-            return Slopes(self.basis)
+            return self._plain
         blank = sparse.csr_array((self.basis.shape[0], len(at.vector)))
         parts = [(self.basis, sparse.csr_array(self.basis.shape), blank)]
         for each in self.derived:
@@ -96,6 +102,10 @@ class Gauges:
                 by_unknowns = by_unknowns + sparse.csr_array(stored[None])
             parts.append((by_state, by_rate, by_unknowns))
         return Slopes(*(sparse.vstack(each, format="csr") for each in zip(*parts, strict=True)))
+
+    @cached_property
+    def _plain(self) -> Slopes:
+        return Slopes(self.basis)
 
 
 @dataclass(frozen=True, eq=False)

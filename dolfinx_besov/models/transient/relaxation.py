@@ -11,7 +11,6 @@ factorisation and a term costs one solve. The constraint makes the sum satisfy t
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -90,22 +89,29 @@ class Relaxation:
 def _choose_basis(order: float, octaves: int, tolerance: float) -> Basis:
     """The fewest terms that meet the tolerance for steps that are 2^−octaves ≤ tᵝ ≤ 1 old."""
     digits = -np.log10(tolerance)
-    # More digits are best had from larger shifts, and a lower order from smaller ones.
-    low, high = digits**2 / 10 * order**2, 16 * 2.0**octaves * order**2
-    poles = max(int(np.ceil(np.log(high / low) / np.log(SHIFT_RATIO))), 1)
+    # More digits are best had from larger shifts.
+    low, high = digits**2 / 10, 16 * 2.0**octaves
+    poles = max(int(np.ceil(np.log(high / low) / np.log(SHIFT_RATIO / order**2))), 1)
     shifts = np.geomspace(low, high, 2 * poles + 1)[1::2]
     lags = np.geomspace(2.0**-octaves, 1, 2 * octaves + 1) ** (1 / order)
-    ends = 1e-2 * min(low, 1), 1e3 * max(high, 2.0**octaves)
-    rates = np.append(0, np.geomspace(*ends, int((8 + 2 * digits) * np.log10(ends[1] / ends[0]))))
+    rates = np.append(
+        0, np.geomspace(1e-2, 1e3 * high, int((8 + 2 * digits) * np.log10(1e5 * high)))
+    )
     exact = _step_responses(rates, lags, order)
-    for terms in count(2):
-        values = _terms(shifts, terms, rates)
-        basis = _least_squares(shifts, terms, rates, values, 1e-3 * tolerance)
+
+    def fit(factor: float, terms: int) -> tuple[float, Basis]:
+        values = _terms(factor * shifts, terms, rates)
+        basis = _least_squares(factor * shifts, terms, rates, values, 1e-3 * tolerance)
         fitted = exact @ basis.analysis.T @ basis.synthesis @ values.T
-        if np.abs((fitted - exact[:, :-1]) * (rates + 1)).max() <= tolerance:
-            return basis
-        if terms > 10 * digits:
-            break
+        return np.abs((fitted - exact[:, :-1]) * (rates + 1)).max(), basis
+
+    # A lower order is best had from smaller ones.
+    factors = np.geomspace(1, 1 / 16, 9 if order < 1 else 1)
+    for terms in range(2, int(10 * digits)):
+        errors, bases = zip(*(fit(factor, terms) for factor in factors), strict=True)
+        if errors[best := int(np.argmin(errors))] <= tolerance:
+            return bases[best]
+        factors = factors[max(best - 1, 0) : best + 2] if terms == 6 else factors
     raise ValueError(f"The tolerance {tolerance} is too near to rounding error.")
 
 
