@@ -41,6 +41,10 @@ class Pattern:
     def is_symmetric(self, entries: Array) -> bool:
         """Whether the matrix is symmetric, up to rounding."""
         matrix = self.matrix(entries)
+        # Two products show most matrices that are not.
+        probe, largest = np.cos(np.arange(self.shape[0])), np.abs(entries).max(initial=0)
+        if np.abs(matrix @ probe - probe @ matrix).max(initial=0) > 1e-10 * largest:
+            return False
         return bool(_is_rounding(matrix - matrix.T, matrix.diagonal()).all())
 
 

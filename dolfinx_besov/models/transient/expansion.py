@@ -128,15 +128,15 @@ class Expansion:
     def jacobian(self, source: Source, gauges: Indices) -> Array:
         """`pull` for every term's reading of some gauges, (unknowns, terms · gauges)."""
         columns = (np.arange(self.terms)[:, None] * len(self._gauges) + gauges).ravel()
-        parts = []
+        result = np.empty((len(self.at.vector), len(self._shifts), len(columns)))
         for pole, every in enumerate(self._gauges_adjoints):
             states = [
                 each.take(columns[k * len(gauges) :] - k * len(self._gauges), axis=1)
                 for k, each in enumerate(every.states)
             ]
             reactions = None if every.reactions is None else every.reactions[:, columns]
-            parts.append(self._pull(source, pole, _Adjoints(states, reactions)))
-        return np.hstack(parts)
+            result[:, pole] = self._pull(source, pole, _Adjoints(states, reactions))
+        return result.reshape(len(result), -1)
 
     def _first(self, pole: int, loads: Array, lift: Array | None) -> Array:
         if lift is None:

@@ -1,4 +1,4 @@
-"""Any equation by steps: backward differences of up to third order, with error control.
+"""Any equation by steps: backward differences of up to fourth order, with error control.
 
 Steps halve and double, and start afresh at each jump of the data. So they stay the same for nearby
 values of the unknowns, and the tangent and the adjoint are exact for the computed readings.
@@ -22,7 +22,7 @@ from dolfinx_besov.models.system import System
 from dolfinx_besov.models.transient.gauges import Record
 from dolfinx_besov.models.transient.timeline import INSTANT
 
-ORDER = 3
+ORDER = 4
 # The first two steps after a jump are not checked, and are this share of the time to a reading.
 FIRST_STEP = 2.0**-7
 SHORTEST_STEP = 2.0**-45
@@ -59,8 +59,10 @@ class Stepper:
         self._is_constant = self.system.is_linear and not varies
         self._latest: tuple[float, Factorization] | None = None
 
-    def inverse(self, state: Array, at: Values, shift: float) -> Factorization:
-        if not (self._is_constant and self._latest and self._latest[0] == shift):
+    def inverse(self, state: Array, at: Values, shift: float, exact: bool = True) -> Factorization:
+        """Unless it must be `exact`, that of an earlier state will do."""
+        is_stale = exact and not self._is_constant
+        if is_stale or not (self._latest and self._latest[0] == shift):
             self._latest = None  # Its solver can then serve again.
             self._latest = shift, self.system.factorize(state, at, shift)
         return self._latest[1]
@@ -70,7 +72,7 @@ class Stepper:
         system, at, shift = self.system, Values(self.at.vector, step.time), step.weights[0]
         predicted = _sum(interpolation(step.since[1:], step.since[:1])[0], latest)
         state = np.where(system.conditions.fixed, system.prescribed(at, self._own)[:, 0], predicted)
-        inverse, before = self.inverse(state, at, shift), np.inf
+        inverse, before = self.inverse(state, at, shift, exact=system.is_linear), np.inf
         for _ in range(MOST_NEWTON_STEPS):
             stored = self.storage @ rate_of(step, [state, *latest])
             change = inverse.solve(
@@ -79,7 +81,7 @@ class Stepper:
             state, size = state + change[:, 0], largest(system.space.comm, change)
             if system.is_linear or size * (min(size / before, 1) or 1) <= step.accuracy:
                 return state, predicted
-            if size > before / 10:
+            if size > before / 100:
                 del inverse
                 inverse = self.inverse(state, at, shift)
             before = size
@@ -140,7 +142,11 @@ class Stepper:
             if known > 1:
                 yield from unchecked
                 unchecked, held = [], held + 1
-                if held >= 2 and error * 2 ** (known + 0.5) <= 1 and position % (2 * size) == 0:
+                if (
+                    held >= known - 1
+                    and error * 2 ** (known + 0.5) <= 1
+                    and position % (2 * size) == 0
+                ):
                     size, held = 2 * size, 0
 
 
