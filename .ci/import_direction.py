@@ -18,6 +18,7 @@ LAYERS = [
     "app",
     "studies",
     "__init__",
+    "cli",
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
 WITHOUT_MPI = {"inference", "priors", "wavelets", "geometry", "io", "observations"}
@@ -35,6 +36,8 @@ def imported_modules(path: Path) -> Iterator[str]:
 def faults() -> Iterator[str]:
     for path in sorted(PACKAGE.rglob("*.py")):
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        # The command line stands on the public names, which load lazily.
+        own = "cli" if path.stem == "cli" else own
         for module in imported_modules(path):
             library, part, *_ = [*module.split("."), "__init__"]
             if library == PACKAGE.name:

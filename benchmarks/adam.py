@@ -11,15 +11,15 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
+from dolfinx_besov.inference.meanfield import MeanField
+from dolfinx_besov.inference.sampled import SampledMeanField
 
 from benchmarks.cases import given_or_standard, say
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.errors import SolverError
-from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
 from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
 from dolfinx_besov.inference.fit import start_from_prior
-from dolfinx_besov.inference.meanfield import MeanField
-from dolfinx_besov.inference.sampled import SampledMeanField
 from dolfinx_besov.priors.exponential import entropy, log_normalizer
 
 FAMILY = Exponential(2)

@@ -10,12 +10,12 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from dolfinx_besov.fitting import pipeline
 from mpi4py import MPI
 from scipy.special import ndtri
 
 import dolfinx_besov as besov
 from benchmarks.cases import box, say
-from dolfinx_besov.fitting import pipeline
 
 PRIOR = {"p": 1, "alpha": 2.5, "wavelet": "db4", "max_level": 3, "scale": 0.1, "shifts": 1}
 DARCY = {

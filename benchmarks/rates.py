@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from dolfinx_besov.app.prior_plan import PriorPlan
 from matplotlib.figure import Figure
 from mpi4py import MPI
 
 from dolfinx_besov import Problem, study_rates
 from dolfinx_besov.app.forward import Forward
 from dolfinx_besov.app.inputs import read_inputs
-from dolfinx_besov.app.prior_plan import PriorPlan
 from dolfinx_besov.app.settings.problem_file import read_settings
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Chain

@@ -13,21 +13,26 @@ import xarray as xr
 from mpi4py import MPI
 
 from dolfinx_besov.app.experiments import build_experiments
-from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.residual_table import with_columns
 from dolfinx_besov.app.sites import find_sites
+from dolfinx_besov.app.stored_inputs import stored_inputs
 from dolfinx_besov.app.tables import read_points, read_wells
+from dolfinx_besov.app.unknowns import build_unknowns
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most
 from dolfinx_besov.core.ranks import Team, one_thread_per_rank, shared_errors
+from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.io.atomic import replacing
+from dolfinx_besov.io.stored_table import stored_frame
 from dolfinx_besov.io.table_writer import write_table
+from dolfinx_besov.models.forward import Forward
+from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.results.paraview import write_fields
-from dolfinx_besov.results.posterior import stored_posterior
-from dolfinx_besov.results.prediction import FieldPredictor, state_columns
-from dolfinx_besov.results.residuals import with_columns
+from dolfinx_besov.results.posterior import Posterior, stored_posterior
+from dolfinx_besov.results.prediction import FieldPredictor, theta_name
 from dolfinx_besov.results.storage import read_tree, write_tree
-from dolfinx_besov.results.stored_inputs import stored_frame, stored_inputs
 
 if TYPE_CHECKING:
     from dolfinx.fem import Function
@@ -63,6 +68,11 @@ class Result:
         """The observations with their fitted values and residuals."""
         return stored_frame(self.tree, "residuals")
 
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The joint draws of every unknown."""
+        return stored_posterior(self.tree, self._inputs.mesh)
+
     def predict(
         self, at: TableSource, wells: TableSource | None = None, draws: int = 0
     ) -> pd.DataFrame:
@@ -73,7 +83,7 @@ class Result:
             wells: Wells that take the place of the problem's own.
             draws: How many joint draws of the coefficient to add as columns.
         """
-        inputs, posterior = self._inputs, stored_posterior(self.tree)
+        inputs = self._inputs
         with one_thread_per_rank(), shared_errors(self._team.world):
             if wells is not None:
                 if inputs.settings.pde.is_regression:
@@ -82,30 +92,30 @@ class Result:
             table = read_points(at, inputs)
             sites = find_sites(table, inputs, list(build_experiments(inputs)))
             self._check_draws(draws, len(table))
-            predictor = FieldPredictor(inputs, posterior, self.fields["theta_sd"].values)
-            field = predictor.columns(sites, draws)
-        state = {name: np.full(len(table), np.nan) for name in ("state_mean", "state_sd")}
-        if sites.complete.any():
+            field = self._predictors[COEFFICIENT].at(sites.locations, draws)
+            for name in list(self._predictors)[1:]:
+                columns = self._predictors[name].at(sites.locations).items()
+                field |= {
+                    key: each for key, each in columns if not key.startswith(f"{name}_theta_")
+                }
+        mean, variance = np.full((2, len(table)), np.nan)
+        if (rows := sites.complete).any():
             with one_thread_per_rank():
-                forward = self._forward if wells is None else Forward(inputs, self._team)
-                for name, values in state_columns(
-                    posterior, forward, sites[sites.complete]
-                ).items():
-                    state[name][sites.complete] = values
+                forward = self._forward if wells is None else build_forward(inputs, self._team)
+                readings = forward.readings(sites[rows])
+                mean[rows], variance[rows] = self.posterior.moments(forward, readings)
+        state = {"state_mean": mean, "state_sd": np.sqrt(variance)}
         summaries = {name: field.pop(name) for name in list(field) if not name.startswith("draw_")}
         return with_columns(table.frame, summaries | state | field)
 
     def function(self, name: str = "coefficient_median") -> "Function":
-        """One of `predict`'s θ and coefficient columns, on the field's element. Collective."""
-        if name not in self.fields or not name.startswith(("theta_", "coefficient_")):
+        """One of `predict`'s columns for θ or an unknown, on that field's element. Collective."""
+        unknown = COEFFICIENT if name.startswith("theta_") else name.rpartition("_")[0]
+        if name not in self.fields or unknown not in self._predictors:
             raise InputError(f"{name!r} is not one of predict's theta_ and coefficient_ columns.")
-        space, inputs = self._forward.space, self._inputs
-        points = pd.DataFrame(dict(zip(inputs.mesh.axes, space.points.T, strict=True)))
-        sites = find_sites(read_points(points, inputs), inputs, [""])
-        predictor = FieldPredictor(
-            inputs, stored_posterior(self.tree), self.fields["theta_sd"].values
-        )
-        function = space.function(predictor.columns(sites, 0)[name])
+        space = self._forward.spaces[unknown]
+        columns = self._predictors[unknown].at(locate(self._inputs.mesh, space.points))
+        function = space.function(columns[name])
         function.name = name
         return function
 
@@ -134,7 +144,17 @@ class Result:
 
     @cached_property
     def _forward(self) -> Forward:
-        return Forward(self._inputs, self._team)
+        return build_forward(self._inputs, self._team)
+
+    @cached_property
+    def _predictors(self) -> dict[str, FieldPredictor]:
+        mesh, seed = self._inputs.mesh, self._inputs.settings.inference.seed
+        return {
+            name: FieldPredictor(
+                each, mesh, self.posterior, self.fields[theta_name(name, "sd")].values, seed
+            )
+            for name, each in build_unknowns(self._inputs).items()
+        }
 
     def _check_draws(self, draws: int, rows: int) -> None:
         if draws < 0:

@@ -8,8 +8,7 @@ from dolfinx_besov.app.experiments import Formulas, build_experiments
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.unknowns import build_unknowns
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.core.maps import Chain, Map
-from dolfinx_besov.core.ranks import Replicate, Team
+from dolfinx_besov.core.ranks import Team
 from dolfinx_besov.models import forward
 from dolfinx_besov.models.model import Model
 from dolfinx_besov.models.parameters import Parameters
@@ -22,9 +21,6 @@ from dolfinx_besov.models.subdiffusion import SubdiffusionModel
 from dolfinx_besov.models.system import System
 from dolfinx_besov.models.transient.initial import Initial
 from dolfinx_besov.models.transient.model import TransientModel
-from dolfinx_besov.priors.unknown import COEFFICIENT
-from dolfinx_besov.wavelets.basis import Basis
-from dolfinx_besov.wavelets.projection import Projection
 
 
 def build_forward(inputs: Inputs, team: Team) -> forward.Forward:
@@ -82,15 +78,3 @@ def _quantity(inputs: Inputs, name: str, given: str | Callable[..., Any]) -> Cal
     if callable(given):
         return given
     return replace(inputs.script, function=given).load() if inputs.script else missing
-
-
-class Forward(forward.Forward):
-    """The forward model with its inputs, for a prior on the coefficient alone."""
-
-    def __init__(self, inputs: Inputs, team: Team) -> None:
-        vars(self).update(vars(build_forward(inputs, team)))
-        self.inputs, self.space = inputs, self.spaces[COEFFICIENT]
-
-    def projection(self, basis: Basis, constant: bool) -> Map:
-        """From replicated coefficients to this rank's values of θ."""
-        return Chain(Replicate(self.team.group), Projection(basis, self.space.points, constant))

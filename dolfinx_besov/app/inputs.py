@@ -1,15 +1,10 @@
 """Everything that the settings refer to, read into memory."""
 
-import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from dolfinx_besov.app.identity import describe
 from dolfinx_besov.app.known import read_known
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.settings.schema import Settings
@@ -24,7 +19,6 @@ from dolfinx_besov.geometry.known_maps import KnownMap
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import is_simplex
 from dolfinx_besov.io.meshes import read_mesh
-from dolfinx_besov.io.stored_maps import map_digests
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.io.text import read_text
 
@@ -63,41 +57,6 @@ class Inputs:
     def expression(self, text: str | float, variables: Collection[str] = ()) -> Expression:
         """An EXPR in the mesh's coordinates and the known maps."""
         return Expression(text, self.known, variables, self.mesh.axes)
-
-    def fingerprint(self, observations: Table) -> str:
-        """A digest of whatever decides the answer. File names and the ranks' layout do not."""
-        plain = self.settings.plain()
-        del plain["mesh"], plain["parallel"], plain["solver"], plain["data"]["file"]
-        # What the tables hold is digested below. Keys at their defaults leave old digests valid.
-        plain["data"] = {
-            key: value
-            for key, value in plain["data"].items()
-            if key not in ("sites", "baseline", "columns")
-            and (key, value) not in (("outliers", True), ("correlation_time", "learn"))
-        }
-        plain["known"] = map_digests(self.known)
-        for key in "unknowns", "known":
-            if not plain[key]:
-                del plain[key]
-        if plain["field"]["varies"] is True:
-            del plain["field"]["varies"]
-        plain["pde"] |= {"wells": None}
-        if quantities := self.settings.pde.quantities:
-            plain["pde"]["quantities"] = describe(quantities)
-        if self.script:
-            plain["pde"]["kind"] = [self.script.function, self.script.text]
-        else:
-            plain["pde"]["kind"] = describe(self.settings.pde.kind)
-        digest = sha256(json.dumps([plain, list(self.mesh.groups)], sort_keys=True).encode())
-        arrays = [self.mesh.points, self.mesh.cells, *self.mesh.groups.values()]
-        for table in filter(None, [self.wells, self.sites, observations]):
-            arrays += [table[name] for name in sorted(table.frame) if name in table]
-        for array in arrays:
-            is_text = array.dtype == object
-            digest.update(
-                "\n".join(array).encode() if is_text else np.ascontiguousarray(array).data
-            )
-        return digest.hexdigest()
 
 
 def read_inputs(settings: Settings, ranks_on_node: int = 1) -> Inputs:

@@ -10,12 +10,11 @@ from pathlib import Path
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.inference.approximation import DRAWS
+from dolfinx_besov.inference.target import max_rank
 from dolfinx_besov.models.solvers import MOST_DIRECT_UNKNOWNS
 
-STORED_DRAWS = 600
 _LIBRARIES = 350e6
-_MOST_RANK = 2000
-_SKETCH_ENTRIES = 40_000_000
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ class Sizes:
         return Sizes(mesh.dimension, len(mesh.points), len(mesh.cells), readings, coefficients)
 
 
-def max_rank(coefficients: int, residuals: int) -> int:
-    """The largest sketch of the Jacobian that a problem of this size may keep."""
-    return max(min(_MOST_RANK, _SKETCH_ENTRIES // (coefficients + residuals)), 300)
-
-
 def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
     pde, dimension = settings.pde, sizes.dimension
     unknowns = sizes.vertices * pde.degree**dimension * pde.components
@@ -55,7 +49,7 @@ def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
     residuals = min(sizes.readings, 2**dimension * sizes.cells)
     rank = min(max_rank(sizes.coefficients + 1, residuals), residuals, sizes.coefficients)
     sketches = 5 * 8 * rank * (sizes.coefficients + residuals)
-    replicated = 200 * sizes.cells + 900 * sizes.readings + 16 * STORED_DRAWS * sizes.coefficients
+    replicated = 200 * sizes.cells + 900 * sizes.readings + 16 * DRAWS * sizes.coefficients
     return _LIBRARIES + shared + sketches + replicated
 
 

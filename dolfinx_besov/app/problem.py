@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 from mpi4py import MPI
 
+from dolfinx_besov.app.case import Case, build_case
 from dolfinx_besov.app.check import findings
-from dolfinx_besov.app.field import background, link, summary_points
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.inputs import read_inputs
-from dolfinx_besov.app.inversion import Inversion, build_inversion
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.jobs.run import run_job
 from dolfinx_besov.app.memory import Sizes, require_memory
@@ -35,6 +34,8 @@ from dolfinx_besov.core.ranks import (
 )
 from dolfinx_besov.geometry.refine import refine as refine_mesh
 from dolfinx_besov.models.gather import is_from_dolfinx, mesh_from_dolfinx
+from dolfinx_besov.priors.unknown import COEFFICIENT
+from dolfinx_besov.results.field_values import summary_points
 
 
 class Problem:
@@ -69,7 +70,12 @@ class Problem:
 
     def with_data(self, observations: TableSource, **keys: Any) -> Self:
         """The same problem with other readings, and any other keys of the data table."""
-        data = self.settings.data.model_dump(exclude={"file"}) | {"file": observations} | keys
+        data = {
+            key: value
+            for key, value in self.settings.data
+            if key in self.settings.data.model_fields_set
+        }
+        data |= {"file": observations} | keys
         return type(self)(
             self.team.world, **dict(self.settings) | {"mesh": self.mesh, "data": data}
         )
@@ -82,9 +88,9 @@ class Problem:
         return [source for source in sources if isinstance(source, Path)]
 
     @cached_property
-    def inversion(self) -> Inversion:
+    def case(self) -> Case:
         """The forward model joined to the data."""
-        return build_inversion(self.inputs, self.team)
+        return build_case(self.inputs, self.team)
 
     @one_thread_per_rank()
     def check(self, plot: Path | str | None = None) -> str:
@@ -93,7 +99,7 @@ class Problem:
         Args:
             plot: A picture to write, of the mesh, its groups, the sensors and prior draws.
         """
-        lines = findings(self.inversion)
+        lines = findings(self.case)
         if plot is not None:
             self.team.on_leader(lambda: self._plot(Path(plot)))
         return "\n".join(lines)
@@ -101,8 +107,9 @@ class Problem:
     @one_thread_per_rank()
     def check_derivatives(self) -> dict[str, float]:
         """The whole chain's `adjoint_error` and `taylor_order`, at a small draw from the prior."""
-        target = self.inversion.target(self.inversion.plan.basis())
-        x = 0.3 * target.base_prior.sample(keyed_random(target.seed, "derivatives"))
+        target = self.case.inversion.target(self.case.plan.prior)
+        law = target.law(target.prior.first_guess)
+        x = 0.3 * law.sample(keyed_random(target.seed, "derivatives")) + 0.7 * law.centre
         return {
             "adjoint_error": adjoint_error(target.residual, x),
             "taylor_order": taylor_order(target.residual, x),
@@ -151,7 +158,7 @@ class Problem:
 
     def true_field(self, theta: Any, readings: int = 1000, seed: int | None = None) -> pd.DataFrame:
         """The θ that `simulate` uses for so many readings, at the places of `Result.fields`."""
-        points = summary_points(self.settings.field, self.mesh)
+        points = summary_points(self.settings.field.element, self.mesh)
         field = true_field(
             theta, self.inputs, readings, self.settings.inference.seed if seed is None else seed
         )
@@ -177,18 +184,18 @@ class Problem:
         deadline = time.monotonic() + max_time
         display = choose_display(progress and self.team.leads)
         folder = None if output is None else Path(output)
-        return run_job(self.inversion, folder, overwrite, deadline, display)
+        return run_job(self.case, folder, overwrite, deadline, display)
 
     def _plot(self, path: Path) -> None:
         from dolfinx_besov.report.preview import write_preview
 
-        wells, field = self.inputs.wells, self.settings.field
-        observations = self.inversion.observations.table
+        wells, unknown = self.inputs.wells, self.case.forward.unknowns[COEFFICIENT]
+        observations = self.case.observations.table
         draws: Array = np.array(
             [self.true_field("prior", len(observations), seed)["theta"] for seed in range(3)]
         )
         if not self.settings.pde.is_regression:
-            draws = background(field, summary_points(field, self.mesh)) * link(field)(draws)
+            draws = unknown.link(draws, unknown.background(self.case.points[COEFFICIENT]))
         sensors = coordinates(observations, self.mesh)
         write_preview(
             self.mesh, sensors, coordinates(wells, self.mesh) if wells else sensors[:0], draws, path

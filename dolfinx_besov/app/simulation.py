@@ -13,7 +13,7 @@ from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
-from dolfinx_besov.app.prior_plan import PriorPlan
+from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.sites import find_sites, require_complete
 from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.ensemble import keyed_random
@@ -25,7 +25,6 @@ from dolfinx_besov.geometry.measures import cell_volumes, map_to_physical, rando
 from dolfinx_besov.geometry.mesh import Locations
 from dolfinx_besov.io.tables import Table, read_table
 from dolfinx_besov.priors.unknown import COEFFICIENT
-from dolfinx_besov.wavelets.projection import Projection
 
 type Field = Callable[[Array], Array]
 """θ as a function of points, (n, dimension)."""
@@ -44,11 +43,9 @@ def true_field(theta: Any, inputs: Inputs, readings: int, seed: int) -> Field:
         return lambda points: table["theta"][tree.query(points)[1]]
     if theta != "prior":
         return inputs.expression(theta)
-    plan = PriorPlan(inputs, readings)
-    require_memory(inputs.settings, Sizes.of_mesh(inputs.mesh, 0, plan.size_bound), 1)
-    basis = plan.basis()
-    coefficients = plan.prior(basis).sample(keyed_random(seed, "true field"))
-    return lambda points: Projection(basis, points, plan.has_constant)(coefficients)
+    priors = Priors(inputs, readings)
+    require_memory(inputs.settings, Sizes.of_mesh(inputs.mesh, 0, priors.size_bound), 1)
+    return priors.draw(keyed_random(seed, "true field"))
 
 
 def random_points(inputs: Inputs, count: int, seed: int) -> pd.DataFrame:

@@ -2,40 +2,45 @@
 
 import numpy as np
 
-from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.case import Case
 from dolfinx_besov.geometry.topology import boundary_facets
 from dolfinx_besov.priors import theory
 
 
-def theorem_lines(inversion: Inversion, alpha: float | None, wavelet: str | None) -> list[str]:
-    settings, mesh, plan = inversion.settings, inversion.inputs.mesh, inversion.plan
+def theorem_lines(case: Case, alpha: float | None, wavelet: str | None) -> list[str]:
+    settings, mesh, region = case.inputs.settings, case.inputs.mesh, case.priors.region
     theorem, field = settings.pde.equation.theorem, settings.field
     cut_off = settings.pde.is_regression or (
-        plan.region.taper is not None
-        and not np.any(plan.region.cutoff(mesh.points[np.unique(boundary_facets(mesh))]) > 1e-12)
+        region.taper is not None
+        and not np.any(region.cutoff(mesh.points[np.unique(boundary_facets(mesh))]) > 1e-12)
     )
     setup = theory.Setup(
         theorem=theorem,
         dimension=mesh.dimension,
-        p=plan.p,
+        p=settings.prior.p,
         alpha=alpha,
         wavelet=wavelet,
-        q=settings.inference.q or plan.p,
+        q=settings.inference.q or settings.prior.p,
         order=settings.pde.order,
-        rescaled=plan.literal,
+        rescaled=settings.prior.scale == "theory",
         paper_estimator=settings.inference.method == "meanfield"
         and (settings.prior.shifts or 1) == 1,
         bounded_link=bool(theorem and field.link == theorem.link and (field.lower or field.upper)),
-        classical=bool(theorem and _is_classical(inversion, theorem)),
+        classical=bool(theorem and _is_classical(case, theorem)),
         cut_off=cut_off,
     )
     return theory.coverage(setup)
 
 
-def _is_classical(inversion: Inversion, theorem: theory.Theorem) -> bool:
-    settings, mesh = inversion.settings, inversion.inputs.mesh
-    experiment, *others = inversion.forward.experiments.values()
-    if others or experiment.wells or inversion.likelihood.fixed or settings.data.offsets != "none":
+def _is_classical(case: Case, theorem: theory.Theorem) -> bool:
+    settings, mesh = case.inputs.settings, case.inputs.mesh
+    experiment, *others = case.forward.experiments.values()
+    if (
+        others
+        or experiment.wells
+        or case.inversion.likelihood.fixed
+        or settings.data.offsets != "none"
+    ):
         return False
     if settings.unknowns or settings.pde.storage is not None or settings.pde.anisotropy:
         return False

@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from dolfinx_besov.app.field import link
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.priors.links import Exp, Identity
+from dolfinx_besov.priors.links import Exp, Identity, coefficient_link
 from dolfinx_besov.priors.unknown import COEFFICIENT, Unknown
 
 
@@ -18,7 +17,16 @@ def build_unknowns(inputs: Inputs) -> dict[str, Unknown]:
     field = inputs.settings.field
     background = partial(_positive, inputs.expression(field.background), "field")
     spread = field.background_spread
-    unknowns = [Unknown(COEFFICIENT, link(field), background, field.element, spread, field.varies)]
+    unknowns = [
+        Unknown(
+            COEFFICIENT,
+            coefficient_link(**dict(field)),
+            background,
+            field.element,
+            spread,
+            field.varies,
+        )
+    ]
     for name, given in inputs.settings.unknowns.items():
         if name in inputs.known:
             raise InputError(f"{name!r} is in both [known] and [unknowns].")

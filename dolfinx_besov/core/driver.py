@@ -57,12 +57,15 @@ class Driver:
     Attributes:
         after_step: Called with the stage's name, its measure and its status. It may show
             progress, save `states`, or raise to stop the run.
+        measures: What the gains of each stage that was run are called.
     """
 
     states: dict[str, Any] = field(default_factory=dict)
     after_step: Callable[[str, str, Status], None] = lambda *_: None
+    measures: dict[str, str] = field(default_factory=dict)
 
     def run[S: State](self, name: str, method: Method[S]) -> S:
+        self.measures[name] = method.measure
         if name not in self.states:
             self.states[name] = method.init()
         while not self.states[name].status.done:
@@ -78,17 +81,20 @@ class Results[R]:
 
 
 class Batch[T, R](Method[Results[R]]):
-    """Independent jobs, one for each worker at every step."""
+    """Independent jobs, `width` of them for each worker at every step."""
 
     measure = "finished"
 
-    def __init__(self, work: Callable[[T], R], jobs: Sequence[T], ensemble: Ensemble) -> None:
+    def __init__(
+        self, work: Callable[[T], R], jobs: Sequence[T], ensemble: Ensemble, width: int = 1
+    ) -> None:
+        self._width = width
         self._work, self._jobs, self._ensemble = work, jobs, ensemble
 
     def init(self) -> Results[R]:
         return Results(status=Status(converged=not self._jobs, done=not self._jobs))
 
     def step(self, state: Results[R]) -> Results[R]:
-        jobs = self._jobs[len(state.items) :][: self._ensemble.size]
+        jobs = self._jobs[len(state.items) :][: self._width * self._ensemble.size]
         items = (*state.items, *self._ensemble.map(self._work, jobs))
         return Results(items, state.status.next(len(items), len(items) == len(self._jobs)))

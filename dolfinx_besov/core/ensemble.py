@@ -39,3 +39,8 @@ class Ensemble:
 def keyed_random(seed: int, purpose: str, *counters: int) -> np.random.Generator:
     """A stream that depends on what it is for, and never on which worker asks."""
     return np.random.default_rng([seed, crc32(purpose.encode()), *counters])
+
+
+def random_signs(purpose: str, rows: int, columns: int) -> Array:
+    """Probes of ±1. They ignore the user's seed, which must not sway a choice that a fit makes."""
+    return 1.0 - 2 * keyed_random(0, purpose).integers(2, size=(rows, columns), dtype=bool)

@@ -7,6 +7,8 @@ since a factorisation serves many right-hand sides much faster than one at a tim
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +63,29 @@ class LinearMap(Map):
     def linearize(self, x: Array) -> Linearization:
         return Linearization(self.apply(x[:, None])[:, 0], self.apply, self.transpose)
 
+    def variance(self, variances: Array) -> Array:
+        """The variance of each output, when the inputs are independent."""
+        size = variances.size
+        blocks = (np.eye(size, 32, -first) for first in range(0, size, 32))
+        roots = np.sqrt(variances)[:, None]
+        return reduce(np.add, (np.sum(self.apply(b * roots) ** 2, axis=1) for b in blocks))
+
+
+class Matrix(LinearMap):
+    """A dense or sparse matrix."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self._transposed = matrix, matrix.T
+
+    def apply(self, block: Array) -> Array:
+        return self._matrix @ block
+
+    def transpose(self, block: Array) -> Array:
+        return self._transposed @ block
+
+    def variance(self, variances: Array) -> Array:
+        return self._matrix**2 @ variances
+
 
 class Chain(Map):
     """Maps applied one after another, first to last."""
@@ -107,6 +132,21 @@ class Stack(Map):
             np.concatenate([part.value for part in parts]),
             lambda block: np.vstack([part.jvp(block) for part in parts]),
             vjp,
+        )
+
+
+class Sum(Map):
+    """Two maps of one input, with their outputs added."""
+
+    def __init__(self, one: Map, other: Map) -> None:
+        self._one, self._other = one, other
+
+    def linearize(self, x: Array) -> Linearization:
+        one, other = self._one.linearize(x), self._other.linearize(x)
+        return Linearization(
+            one.value + other.value,
+            lambda block: one.jvp(block) + other.jvp(block),
+            lambda block: one.vjp(block) + other.vjp(block),
         )
 
 

@@ -1,1 +1,1 @@
-"""Posteriors from a residual map and a coordinate-wise prior, without DOLFINx or MPI."""
+"""From a forward map, readings and priors to a posterior. It sees only their protocols."""

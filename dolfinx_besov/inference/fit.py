@@ -1,15 +1,16 @@
 """The state of the Gauss–Newton iteration, and where it starts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dolfinx_besov.core.driver import Status
-from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
+from dolfinx_besov.inference.coupled_precision import CoupledPrecision
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.sketch import Sketch, sketch_jacobian
-from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.inference.target import Target
+from dolfinx_besov.priors.prior import Hyper
 
 # The data are let in gradually: the noise starts high and falls by this factor at each step.
 COOLING = 4.0
@@ -23,94 +24,83 @@ class Fit:
         curvature: The c of each coordinate.
         sites: The precision with which the prior holds each coordinate: φ″ at convergence.
         force: The data's pull on each coordinate, which φ′ balances at convergence.
-        temperature: The factor by which the noise is still inflated.
+        level: The noise factor, and `temperature` the factor by which it is still inflated.
+        bonds: Under a coupled prior, the precision of each group of its differences.
         drift: How far the mean has moved since the sketch was made, in posterior sds.
         damping: How stiffly the next step is tied to the mean, relative to the prior.
+        heading: How the last step changed the hyperparameters, in their beliefs' sds.
+        relaxation: The share of their wanted change that they are given.
     """
 
     mean: Array
     curvature: Array
     sites: Array
     force: Array
-    hyper: Hyperparameters
+    hyper: Hyper
+    level: float
     sketch: Sketch
+    bonds: Array | None = None
     temperature: float = 1.0
     drift: float = 0.0
     damping: float = 0.0
+    heading: Array = field(default_factory=lambda: np.empty(0))
+    relaxation: float = 1.0
     status: Status = Status()
 
     @property
     def noise(self) -> float:
-        return self.hyper.noise * self.temperature
+        return self.level * self.temperature
 
     def precision(self, target: Target) -> Precision:
+        """That of the Gaussian which stands in for the posterior. Collective."""
+        if self.bonds is not None:
+            return CoupledPrecision(target, self.sketch, self.noise, self.sites, self.bonds)
         sites = np.maximum(self.sites, site_floor(target, self))
         return Precision(self.sketch, self.noise, sites, target.ensemble)
+
+    def without_sketch(self) -> "Fit":
+        """Small enough to send or to store, and enough to start another fit from."""
+        empty = np.empty((0, 0))
+        return replace(self, sketch=Sketch(empty, empty, empty, 0))
+
+    def with_hyper(self, target: Target, hyper: Hyper) -> "Fit":
+        stretch = target.law(self.hyper).weights / target.law(hyper).weights
+        return replace(self, hyper=hyper, sites=self.sites * stretch**2)
 
 
 def site_floor(target: Target, fit: Fit) -> Array:
     """Woodbury's identity divides by the sites, so they must not vanish beside the data."""
-    return 1e-4 / target.prior(fit.hyper).variances + 1e-11 * fit.sketch.diagonal(fit.noise)
+    return 1e-4 / target.law(fit.hyper).variances + 1e-11 * fit.sketch.diagonal(fit.noise)
 
 
-def start_from_prior(target: Target, hyper: Hyperparameters) -> Fit:
-    """The prior as a fit, with the noise so inflated that the data hardly pull on it."""
-    mean = (
-        _best_constant(target)
-        if target.base_prior.constant_sd
-        else np.zeros(target.base_prior.size)
-    )
-    return _unfitted(target, hyper, mean, None)
-
-
-def start_beside(target: Target, hyper: Hyperparameters, mean: Array, other: Fit) -> Fit:
-    """A start at `mean`, with the data directions of a fit in another basis."""
-    # The sketch may be of that fit's tangent, so a failed step should ask for a fresh one.
-    return replace(_unfitted(target, hyper, mean, other.sketch.directions), drift=1e-3, damping=1.0)
-
-
-def start_from_sample(target: Target, other: Fit) -> Fit:
-    """A fit to some of the readings, as a start for all of them."""
-    sketch = sketch_jacobian(target, target.linearize(other.mean), None)
-    return replace(other, sketch=sketch, temperature=COOLING, drift=0.0)
-
-
-def _unfitted(
+def start_at(
     target: Target,
-    hyper: Hyperparameters,
-    mean: Array,
-    directions: Array | None,
+    mean: Array | None = None,
+    hyper: Hyper | None = None,
+    level: float | None = None,
+    directions: Array | None = None,
 ) -> Fit:
-    point, likelihood = target.linearize(mean), target.likelihood
-    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
-    temperature = max(misfit / hyper.noise / COOLING, 1)
-    sketch, zero = sketch_jacobian(target, point, directions), np.zeros(mean.size)
-    return Fit(mean, zero, 1 / target.prior(hyper).variances, zero, hyper, sketch, temperature)
+    """The prior as a fit, with the noise so inflated that the data hardly pull on it.
 
-
-def _best_constant(target: Target) -> Array:
-    """Roughly the uniform field that fits best, by steps of a factor of e in the coefficient.
-
-    Where the background is orders of magnitude off, the linearised model can explain so little
-    that a learned noise would take the whole signal.
+    Args:
+        mean: By default the prior's.
+        hyper: Values for any of the hyperparameters.
+        directions: Those of the sketch of another fit to the same readings.
     """
-    likelihood, sd = target.likelihood, target.base_prior.constant_sd
-    unit = np.eye(1, target.base_prior.size, target.base_prior.size - 1)[0]
+    likelihood, guess = target.likelihood, target.prior.first_guess
+    hyper = {name: (hyper or {}).get(name, value) for name, value in guess.items()}
+    law, level = target.law(hyper), level or likelihood.first_guess
+    point = target.linearize(mean := law.centre if mean is None else mean)
+    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
+    sketch, zero = sketch_jacobian(target, point, directions), np.zeros(mean.size)
+    temperature = max(misfit / level / COOLING, 1)
+    return Fit(mean, zero, 1 / law.variances, zero, hyper, level, sketch, None, temperature)
 
-    def misfit(constant: float) -> float:
-        try:
-            squares = likelihood.sum_of_squares(target.linearize(constant * unit).value)
-        except SolverError:
-            return np.inf
-        return likelihood.freedom * np.log(max(squares, 1e-300)) / 2
 
-    point = target.linearize(0 * unit)
-    slope = point.jvp(unit[:, None])[: likelihood.scaled, 0]
-    descent = -slope @ point.value[: likelihood.scaled]
-    if abs(descent) <= 0.7 * (slope @ slope):
-        return 0 * unit
-    constants, misfits = [0.0], [misfit(0)]
-    while len(constants) < 25 and misfits[-1] == min(misfits):
-        constants.append(constants[-1] + float(np.sign(descent)))
-        misfits.append(misfit(constants[-1]))
-    return constants[np.argmin(misfits + (np.array(constants) / sd) ** 2 / 2)] * unit
+def start_from(target: Target, other: Fit) -> Fit:
+    """A fit to other readings under the same prior, as a start."""
+    fresh = start_at(target, other.mean, other.hyper, other.level)
+    level = fresh.level if target.likelihood.belief else target.likelihood.first_guess
+    return replace(
+        other, sketch=fresh.sketch, level=level, temperature=fresh.temperature, drift=0.0
+    )

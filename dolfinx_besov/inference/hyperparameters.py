@@ -1,160 +1,129 @@
-"""Learning the noise and the prior's scale and smoothness from the evidence."""
+"""Learning the noise and a prior's hyperparameters from the evidence, and how sure that is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtri
 
-from dolfinx_besov.core.maps import Array, Mask
+from dolfinx_besov.core.ensemble import keyed_random, random_signs
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.inference.families.base import Factors
+from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.precision import Precision
-from dolfinx_besov.inference.target import Hyperparameters, Target
-from dolfinx_besov.priors.besov import BesovPrior
-from dolfinx_besov.priors.modulation import saturate
+from dolfinx_besov.inference.target import Target
+from dolfinx_besov.priors.prior import Hyper
 
-# The hyperpriors are normal in the logarithms of the noise and of θ's prior sd, and in α.
-NOISE_SPREAD = 1.5
-AMPLITUDE_SPREAD = 1.0
-_ALPHA_SPREAD = 0.5
-# α is counted from d/p, below which the field's amplitude grows with the level.
-TYPICAL_ALPHA_EXCESS = 0.5
-_LEAST_ALPHA_EXCESS = 0.1
-# Exact data would drive the noise to zero and the rank to its limit.
-_LEAST_NOISE = 1e-3
+_PROBES = 16
+# Below this sd in the logarithm, a learned value's uncertainty adds under 1% to an interval.
+_NEGLIGIBLE = 0.1
 
 
-@dataclass(frozen=True)
-class Hyperprior:
-    """What is learned, and the weak beliefs that keep it from collapsing with few data.
+def best_noise(target: Target, fit: Fit, precision: Precision) -> tuple[float, float]:
+    """MacKay's update of the noise factor, and the log evidence that it expects to gain."""
+    likelihood, belief = target.likelihood, target.likelihood.belief
+    assert belief is not None
+    fixed_rows = precision.inverse_factor[:, : likelihood.fixed]
+    fitted = precision.fitted - likelihood.fixed + np.sum(fixed_rows**2)
+    freedom = max(likelihood.freedom - fitted, 0)
+    squares = likelihood.sum_of_squares(target.linearize(fit.mean).value)
 
-    Attributes:
-        noise: A typical noise factor, or `None` if the noise is given.
-        amplitude: A typical prior sd of θ, or `None` if the scale is given.
-        alpha: Whether α is learned.
+    def slope(log: float) -> float:
+        return squares * np.exp(-2 * log) - freedom - (log - belief.centre) / belief.spread**2
+
+    least = max(belief.lower, np.log(fit.noise / 10))
+    change = (brentq(slope, least, least + 200) if slope(least) > 0 else least) - np.log(fit.noise)
+    return float(fit.noise * np.exp(fit.relaxation * change)), (freedom + 1) * change**2
+
+
+def improve_prior(
+    target: Target, fit: Fit, factors: Factors, precision: Precision
+) -> tuple[Hyper, float]:
+    """One scoring step on the hyperparameters, and the log evidence that it expects to gain.
+
+    The log evidence's derivative in a coordinate's log weight is `pull` − `informed`: its mean
+    times φ′, less the share of its variance that the data remove.
     """
-
-    noise: float | None = None
-    amplitude: float | None = None
-    alpha: bool = False
-
-    @property
-    def learns_prior(self) -> bool:
-        return self.amplitude is not None or self.alpha
-
-    @property
-    def learns(self) -> bool:
-        return self.noise is not None or self.learns_prior
-
-    def best_noise(self, sum_of_squares: float, freedom: float) -> float:
-        """MacKay's update, given the degrees of freedom that the fit leaves to the noise."""
-        assert self.noise is not None
-        centre, ratio = np.log(self.noise), sum_of_squares / self.noise**2
-
-        def slope(excess: float) -> float:
-            return ratio * np.exp(-2 * excess) - freedom - excess / NOISE_SPREAD**2
-
-        least = np.log(_LEAST_NOISE)
-        return float(np.exp(centre + (brentq(slope, least, 100) if slope(least) > 0 else least)))
-
-    def improve_prior(
-        self, target: Target, hyper: Hyperparameters, pull: Array, informed: Array, pace: float
-    ) -> tuple[Hyperparameters, float]:
-        """One Fisher-scoring step on the log weights, and the log evidence it expects to gain.
-
-        The log evidence's derivative in a coefficient's log weight is `pull` − `informed`: its
-        mean times φ′, less the share of its variance that the data remove.
-        """
-        prior = target.prior(hyper)
-        pull, informed = pull[prior.wavelets], informed[prior.wavelets]
-        design = np.column_stack([np.ones(pull.size), -np.log(2) * prior.octaves])
-        bends = np.empty((0, 0))
-        if target.bumps is not None:
-            slopes = _saturation_slopes(target.bumps, hyper)
-            design = np.hstack([design, slopes[:, None] * target.bumps])
-            # Without the saturation's own curvature, the steps overshoot and never settle.
-            bends = _information(target.bumps, 2 * slopes * (1 - slopes) * np.abs(pull - informed))
-        gradient, information = self._beliefs(prior, hyper, design.shape[1])
-        gradient += (pull - informed) @ design
-        information += _information(design, prior.p * np.maximum(informed, np.abs(pull)))
-        information[2:, 2:] += bends
-
-        def best_step(free: Mask, step: Array) -> Array:
-            rest = gradient - information @ step
-            step[free] = np.linalg.solve(information[np.ix_(free, free)], rest[free])
-            return step
-
-        free = np.append([self.amplitude is not None, self.alpha], np.ones(gradient.size - 2, bool))
-        step = best_step(free, np.zeros(free.size))
-        if self.alpha and step[1] < (least := _LEAST_ALPHA_EXCESS - _alpha_excess(prior)):
-            free[1] = False
-            step = best_step(free, least * (np.arange(free.size) == 1))
-        step *= pace
-        gain = float(step @ information @ step / 2)
-        step /= max(1, np.abs(design @ step).max(), abs(step[1]) / 0.4)
-        pattern = None if target.bumps is None else _pattern(hyper, step.size - 2) + step[2:]
-        scale, alpha = hyper.scale * float(np.exp(step[0])), hyper.alpha + float(step[1])
-        return Hyperparameters(hyper.noise, scale, alpha, pattern), gain
-
-    def _beliefs(self, prior: BesovPrior, hyper: Hyperparameters, size: int) -> tuple[Array, Array]:
-        """The hyperprior's gradient and information in (log ρ, α, pattern)."""
-        alpha_pull = (TYPICAL_ALPHA_EXCESS - _alpha_excess(prior)) / _ALPHA_SPREAD**2
-        gradient = np.append([0, alpha_pull], -_pattern(hyper, size - 2))
-        information = np.diag(np.append([0, _ALPHA_SPREAD**-2], np.ones(size - 2)))
-        if self.amplitude is not None:
-            smoother = replace(prior, alpha=prior.alpha + 1e-4)
-            along = np.array([1, np.log(smoother.field_sd / prior.field_sd) / 1e-4])
-            gradient[:2] -= along * np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD**2
-            information[:2, :2] += np.outer(along, along) / AMPLITUDE_SPREAD**2
-        return gradient, information
-
-    def log_density(self, target: Target, hyper: Hyperparameters) -> float:
-        """Of the logarithms of the noise and the scale, and of α, up to a constant."""
-        prior = target.prior(hyper)
-        scores = [self.alpha * (_alpha_excess(prior) - TYPICAL_ALPHA_EXCESS) / _ALPHA_SPREAD]
-        if self.noise is not None:
-            scores.append(np.log(hyper.noise / self.noise) / NOISE_SPREAD)
-        if self.amplitude is not None:
-            scores.append(np.log(prior.field_sd / self.amplitude) / AMPLITUDE_SPREAD)
-        return -float(np.sum(np.square(scores))) / 2
-
-    def uncertainty(self, target: Target, precision: Precision) -> Array:
-        """The sds of log noise and log scale, from their Fisher information."""
-        if not self.learns:
-            return np.zeros(2)
-        # Its eigenvalues are the shares of signal in the data's directions.
-        shares = (
-            np.eye(len(precision.inverse_factor))
-            - precision.inverse_factor.T @ precision.inverse_factor
-        )
-        fitted, squares = np.trace(shares), np.sum(shares**2)
-        noise = 2 * max(target.likelihood.freedom - 2 * fitted + squares, 0) + NOISE_SPREAD**-2
-        scale = min(target.base_prior.p, 2) * squares + AMPLITUDE_SPREAD**-2
-        learned = np.array([self.noise is not None, self.amplitude is not None])
-        return learned / np.sqrt([noise, scale])
+    law, slopes = target.law(fit.hyper), target.prior.slopes(fit.hyper)
+    centre, spread, lower, upper = np.array(
+        [(b.centre, b.spread, b.lower, b.upper) for b in target.prior.beliefs.values()]
+    ).T
+    values, offset = np.array(list(fit.hyper.values())), fit.mean - law.centre
+    pull, informed = offset * factors.slope, fit.curvature * factors.variance
+    gradient = (pull - informed) @ slopes + (centre - values) / spread**2
+    # Gaussian coordinates give their average information. For the others this bound serves.
+    normal = law.exponents == 2
+    information = _gram(slopes, ~normal * law.exponents * np.maximum(informed, np.abs(pull)))
+    seen = (
+        precision.whitened((normal * offset) * slopes.T)
+        if slopes[normal].any()
+        else slopes.T[:, :0]
+    )
+    information += 2 * seen @ seen.T + np.diag(spread**-2)
+    free = ~((values <= lower) & (gradient < 0) | (values >= upper) & (gradient > 0))
+    step = np.zeros(values.size)
+    step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+    # The quadratic model holds while no weight that matters changes by more than a factor of e.
+    reach = np.abs(slopes @ step)[np.maximum(informed, np.abs(pull)) > 0.01].max(initial=0)
+    length = fit.relaxation / max(1, reach, np.abs(step / spread).max())
+    moved = np.clip(values + length * step, lower, upper)
+    return dict(zip(fit.hyper, moved.tolist(), strict=True)), float(step @ gradient / 2)
 
 
-def pattern_cost(target: Target, hyper: Hyperparameters, informed: Array) -> float:
-    """What integrating over a fitted pattern takes from the log evidence, after Laplace."""
-    if target.bumps is None or hyper.pattern is None:
-        return 0.0
-    weights = informed[target.base_prior.wavelets] * _saturation_slopes(target.bumps, hyper) ** 2
-    information = _information(target.bumps, weights)
-    volume = np.linalg.slogdet(np.eye(hyper.pattern.size) + information)[1]
-    return float(hyper.pattern @ hyper.pattern + volume) / 2
+def plausible_fits(target: Target, fit: Fit, precision: Precision, count: int) -> list[Fit]:
+    """The fit with `count` sets of values that span their uncertainty, or alone if that is small.
+
+    They are antithetic points of the normal law that has their Fisher information.
+    """
+    beliefs, likelihood = target.prior.beliefs, target.likelihood
+    counted = np.array([b.integrated and fit.bonds is None for b in beliefs.values()], bool)
+    names = [name for name, counts in zip(beliefs, counted, strict=True) if counts]
+    slopes = target.prior.slopes_in(fit.hyper, names)
+    covariance = np.zeros((len(names) + 1,) * 2)
+    if names:
+        prior_information = np.diag([beliefs[name].spread ** -2 for name in names])
+        information = _fisher(target, fit, precision, slopes) + prior_information
+        covariance[1:, 1:] = np.linalg.inv(information)
+    if likelihood.belief:
+        # Its eigenvalues are the shares of noise in the sketch's directions.
+        shares = precision.inverse_factor.T @ precision.inverse_factor
+        freedom = max(likelihood.freedom - fit.sketch.rank + np.sum(shares**2), 0)
+        covariance[0, 0] = 1 / (2 * freedom + likelihood.belief.spread**-2)
+    doubt = np.sum(slopes @ covariance[1:, 1:] * slopes, axis=1)
+    unresolved = precision.variances * (1 - precision.informed) if names else 1.0
+    unsure = max(covariance[0, 0], np.sum(doubt * unresolved) / np.sum(unresolved))
+    if count < 2 or not unsure > _NEGLIGIBLE**2:
+        return [fit]
+    sizes, axes = np.linalg.eigh(covariance)
+    fits = []
+    for noise, *moves in _normal_scores(count, sizes.size) * sizes.clip(min=0) ** 0.5 @ axes.T:
+        hyper = dict(fit.hyper)
+        for name, move in zip(names, moves, strict=True):
+            hyper[name] = float(
+                np.clip(hyper[name] + move, beliefs[name].lower, beliefs[name].upper)
+            )
+        fits.append(replace(fit.with_hyper(target, hyper), level=fit.level * np.exp(noise)))
+    return fits
 
 
-def _saturation_slopes(bumps: Array, hyper: Hyperparameters) -> Array:
-    return saturate(bumps @ _pattern(hyper, bumps.shape[1]))[1]
+def _fisher(target: Target, fit: Fit, precision: Precision, slopes: Array) -> Array:
+    """½ tr(S⁻¹ ∂S S⁻¹ ∂S) for the readings' covariance S, by random probes."""
+    probes = random_signs("information", _PROBES, fit.sketch.rank)
+    means = precision.unwhitened(probes) * np.minimum(target.law(fit.hyper).exponents, 2) ** 0.5
+    seen = np.array([precision.whitened(means * slope).ravel() for slope in slopes.T])
+    return seen @ seen.T / _PROBES
 
 
-def _information(design: Array, weights: Array) -> Array:
+def _normal_scores(count: int, dimension: int) -> Array:
+    """Antithetic points whose every coordinate has evenly spread normal scores."""
+    scores = ndtri(0.5 + (np.arange(count // 2) + 0.5) / count)
+    random = keyed_random(0, "scores")
+    half = np.array([random.permutation(scores) for _ in range(dimension)]).T
+    half *= random.choice([-1, 1], half.shape) / np.sqrt(np.mean(scores**2))
+    return np.vstack([half, -half])
+
+
+def _gram(design: Array, weights: Array) -> Array:
     counted = weights > 1e-4
     rows = design[counted] * np.sqrt(weights[counted, None])
     return rows.T @ rows
-
-
-def _pattern(hyper: Hyperparameters, size: int) -> Array:
-    return np.zeros(size) if hyper.pattern is None else hyper.pattern[:size]
-
-
-def _alpha_excess(prior: BesovPrior) -> float:
-    return prior.alpha - prior.dimension / prior.p

@@ -1,54 +1,89 @@
 """The Gauss–Newton iteration behind every method.
 
-It minimises misfit(m) + Σ φ(mᵢ; cᵢ). A method chooses the family that defines φ, and the
-curvatures c. Each step linearises the model, solves the linearised problem on a sketch of the
-Jacobian with no further PDE solves, and checks the result against the true model.
+It minimises misfit(m) + cost(m), where a method defines the cost. Each step linearises the model,
+solves the linearised problem on a sketch of the Jacobian with no further PDE solves, and checks
+the result against the true model. Three rules keep it on course:
+
+1. The noise starts inflated, and falls only as far as the last step could be taken.
+2. The Jacobian is sketched again when the mean has moved, and before a step is shortened.
+3. A step must achieve a tenth of the gain that it predicts. If it had to be shortened for that,
+   the next is damped, in the manner of Levenberg and Marquardt.
 """
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dolfinx_besov.core.driver import Method, Status
 from dolfinx_besov.core.errors import SolverError
-from dolfinx_besov.core.maps import Array, Linearization
-from dolfinx_besov.inference.families.base import Factors, Family
-from dolfinx_besov.inference.fit import COOLING, Fit, site_floor
+from dolfinx_besov.core.maps import Array, BlockProduct, Linearization
+from dolfinx_besov.inference.fit import COOLING, Fit
+from dolfinx_besov.inference.hyperparameters import best_noise
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.sketch import extend, sketch_jacobian
-from dolfinx_besov.inference.target import Hyperparameters, Target
+from dolfinx_besov.inference.target import Target
 
+# In nats per thousand coordinates. Fits that only guide a choice, or are one of many, stop sooner.
+TIGHT, USUAL, LOOSE, ROUGH = 0.02, 0.1, 0.5, 2.0
 _MAX_STEPS = 200
-_INNER_STEPS = 4
 # The Jacobian is sketched again once the mean has moved this many sds, root mean square.
 _DRIFT = 0.1
 
 
-class Newton(Method[Fit]):
-    omitted_information = 0.4
-    """What the sketch may leave to its diagonal, relative to the prior's information."""
+class Proposal(NamedTuple):
+    """The linearised problem's solution.
 
-    def __init__(self, target: Target, family: Family, start: Fit, tolerance: float) -> None:
-        """`tolerance` is the gain in nats, per thousand coefficients, below which it stops."""
-        self.target, self.family, self._start = target, family, start
-        self.tolerance = tolerance * np.clip(target.base_prior.size / 1000, 0.1, 10)
+    Attributes:
+        bend: The sketched misfit's second derivative along the step.
+        distance: The step's squared length, in posterior sds.
+        unsettled: What the method's other quantities, such as hyperparameters, have yet to gain.
+    """
+
+    fit: Fit
+    precision: Precision
+    bend: float
+    distance: float
+    unsettled: float
+
+
+class Newton(Method[Fit]):
+    """It has converged when a whole, undamped step would gain less than the tolerance.
+
+    Attributes:
+        learns: Whether it learns the noise and the prior's hyperparameters.
+        omitted_information: What the sketch may leave out, relative to the prior's information.
+    """
+
+    learns = False
+    omitted_information = 0.4
+
+    def __init__(self, target: Target, start: Fit, tolerance: float) -> None:
+        self.target, self._start = target, start
+        self.tolerance = tolerance * np.clip(target.prior.size / 1000, 0.1, 10)
 
     @abstractmethod
-    def adapt(self, fit: Fit, precision: Precision) -> Fit:
-        """The fit with the method's curvatures, given the Newton system's matrix."""
+    def cost(self, fit: Fit, mean: Array) -> float:
+        """What the prior adds to the misfit."""
 
-    def learn_prior(self, fit: Fit, factors: Factors) -> tuple[Hyperparameters, float]:
-        """Better hyperparameters of the prior, and the gain expected of them."""
-        return fit.hyper, 0.0
+    @abstractmethod
+    def prior_covariance(self, fit: Fit) -> BlockProduct:
+        """Its product with each of some rows."""
+
+    @abstractmethod
+    def solve_linearized(self, fit: Fit, gradient: Array) -> Proposal: ...
 
     def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
         """The fit with its next noise level, and the gain expected of that."""
+        if self.learns and self.target.likelihood.belief:
+            level, gain = best_noise(self.target, fit, precision)
+            return replace(fit, level=level, temperature=1.0), gain
         temperature = max(fit.temperature / COOLING**length, 1)
         return replace(fit, temperature=temperature), 0.0 if fit.temperature == 1 else np.inf
 
     def init(self) -> Fit:
-        return replace(self._start, status=Status())
+        return replace(self._start, heading=np.empty(0), relaxation=1.0, status=Status())
 
     def step(self, state: Fit) -> Fit:
         while not (result := self._attempt(state)):
@@ -60,15 +95,13 @@ class Newton(Method[Fit]):
         point = self.target.linearize(state.mean)
         fit = self._with_current_sketch(state, point)
         gradient = self.target.gradient(point, point.value, fit.noise)
-        proposal, precision, unsettled = self._solve_linearized(fit, gradient)
-
+        proposal, precision, bend, distance, unsettled = self.solve_linearized(fit, gradient)
         change = proposal.mean - fit.mean
-        bend = change @ fit.sketch.times(change, fit.noise)
         predicted = self.target.likelihood.misfit(point.value, fit.noise) + gradient @ change
         if fit.drift and predicted + bend / 2 < 0:
             # No misfit is negative: the gradient points where an old sketch sees no curvature.
             return None
-        costs = self._cost(proposal, fit.mean), self._cost(proposal, proposal.mean)
+        costs = self.cost(proposal, fit.mean), self.cost(proposal, proposal.mean)
         gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
@@ -78,87 +111,44 @@ class Newton(Method[Fit]):
             mean, length = self._search(proposal, fit.mean, line, precision, costs[0], gain)
         if length < 1 and fit.drift:
             return None
-        if length == 0:
-            proposal = fit
-        moved = length * float(np.sqrt((bend + precision.sites @ change**2) / change.size))
+        moved = length * float(np.sqrt(distance / change.size))
         drift = fit.drift + moved if length == 1 else np.inf
-        result = replace(proposal, mean=mean, drift=drift, damping=_damping(fit.damping, length))
+        result = replace(
+            proposal if length else fit,
+            mean=mean,
+            drift=drift,
+            damping=_damping(fit.damping, length),
+        )
         result, cooling = self.cool(result, precision, length)
-
         remaining = max(gain, 0) * (1 + fit.damping) + unsettled + cooling
         settled = fit.drift + moved < max(2 * _DRIFT, self.tolerance / 10)
         converged = remaining < self.tolerance and settled
         stuck = length == 0 or state.status.step + 1 >= _MAX_STEPS
-        return replace(result, status=state.status.next(gain, converged, stuck))
+        status = state.status.next(min(remaining, max(gain, 0) + 1e6), converged, stuck)
+        return replace(self._relaxed(state, result), status=status)
 
-    def factors(self, fit: Fit, mean: Array) -> Factors:
-        prior = self.target.prior(fit.hyper)
-        return self.family.factors(prior, mean, fit.curvature, self.target.ensemble)
+    def _relaxed(self, before: Fit, after: Fit) -> Fit:
+        """Hyperparameters move the linearisation that they are learned on, so they can oscillate.
 
-    def _cost(self, fit: Fit, mean: Array) -> float:
-        return float(self.factors(fit, mean).cost.sum())
-
-    def _reach(self, fit: Fit) -> Array:
-        """How far each coefficient may move, squared. Where φ is flat, its own size says most."""
-        prior = self.target.prior(fit.hyper)
-        return prior.variances + np.abs(fit.mean) * prior.weights
+        Their steps halve when they turn back. Convergence is judged on the whole step all the same.
+        """
+        if not self.learns:
+            return after
+        beliefs = self.target.prior.beliefs
+        moves = [(after.hyper[n] - before.hyper[n]) / b.spread for n, b in beliefs.items()]
+        heading = np.array([*moves, np.log(after.noise / before.noise)])
+        turned = before.heading.size and heading @ before.heading < 0
+        relaxation = before.relaxation / 2 if turned else min(1.5 * before.relaxation, 1)
+        return replace(after, heading=heading, relaxation=relaxation)
 
     def _with_current_sketch(self, fit: Fit, point: Linearization) -> Fit:
         if fit.drift > _DRIFT:
             sketch = sketch_jacobian(self.target, point, fit.sketch.directions)
             fit = replace(fit, sketch=sketch, drift=0.0)
-        variances = np.minimum(1 / fit.sites, self._reach(fit))
+        covariance, omitted = self.prior_covariance(fit), self.omitted_information
         return replace(
-            fit,
-            sketch=extend(
-                self.target, point, fit.sketch, variances, fit.noise, self.omitted_information
-            ),
+            fit, sketch=extend(self.target, point, fit.sketch, covariance, fit.noise, omitted)
         )
-
-    def _solve_linearized(self, fit: Fit, gradient: Array) -> tuple[Fit, Precision, float]:
-        """A few primal–dual Newton steps on the linearised problem, and the last one's gain."""
-        first_gain, tether = 0.0, fit.damping / self._reach(fit)
-        for _ in range(_INNER_STEPS):
-            precision = fit.precision(self.target)
-            fit = self.adapt(fit, precision)
-            factors = self.factors(fit, fit.mean)
-            system = precision
-            if fit.damping:
-                system = replace(fit, sites=fit.sites + tether).precision(self.target)
-            direction = -system.solve(gradient + factors.slope)
-            pushed = fit.sketch.times(direction, fit.noise) + tether * direction
-            force = -(gradient + pushed)
-            descent = -(gradient + factors.slope) @ direction
-            for length in 0.5 ** np.arange(20):
-                trial = self.factors(fit, fit.mean + length * direction)
-                rise = length * (gradient + length * pushed / 2) @ direction
-                if rise + (trial.cost - factors.cost).sum() <= 1e-4 * self.tolerance:
-                    break
-            gradient = gradient + length * pushed
-            fit = replace(fit, mean=fit.mean + length * direction, force=force)
-            sites = self._sites(fit, trial)
-            hyper, learning = self.learn_prior(fit, trial)
-            unsettled = np.sum(((sites - fit.sites) / (sites + fit.sites + 2 * fit.curvature)) ** 2)
-            stretch = self.target.prior(fit.hyper).weights / self.target.prior(hyper).weights
-            fit = replace(fit, sites=sites * stretch**2, hyper=hyper)
-            gain = float(descent / 2 + unsettled + learning)
-            first_gain = first_gain or gain
-            if gain < max(self.tolerance, 0.03 * first_gain):
-                break
-        return fit, precision, unsettled + learning
-
-    def _sites(self, fit: Fit, factors: Factors) -> Array:
-        """φ″, stiffened towards the secant φ′/m where the data's force falls short of φ′.
-
-        Near a sharp φ, plain Newton steps overshoot zero and the line search stalls. This is the
-        primal–dual remedy of Chan, Golub and Mulet, and it vanishes at the solution.
-        """
-        off_zero = np.abs(fit.mean) * np.sqrt(fit.curvature + factors.stiffness) > 1e-4
-        off_zero &= factors.slope != 0
-        mean, slope = np.where(off_zero, [fit.mean, factors.slope], 1)
-        excess = np.maximum(slope / mean - factors.stiffness, 0)
-        stiffening = off_zero * excess * np.clip(1 - fit.force / slope, 0, 1)
-        return np.maximum(factors.stiffness + stiffening, site_floor(self.target, fit))
 
     def _search(
         self,
@@ -181,7 +171,7 @@ class Newton(Method[Fit]):
                 misfit = target.likelihood.misfit(target.linearize(mean).value, noise)
             except SolverError:
                 return -np.inf
-            return before - misfit - self._cost(proposal, mean)
+            return before - misfit - self.cost(proposal, mean)
 
         for length in 0.5 ** np.arange(16):
             trial = origin + length * change

@@ -43,6 +43,21 @@ class Precision:
             self.inverse_factor = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
         self._whitening = np.asfortranarray(self.inverse_factor * self._root)
 
+    def prior_covariance(self, rows: Array) -> Array:
+        """D⁻¹ times each row."""
+        return rows / self.diagonal
+
+    def prior_precision(self, vector: Array) -> Array:
+        return vector * self.diagonal
+
+    def whitened(self, rows: Array) -> Array:
+        """L⁻¹ √W B times each row: what the readings see of it, in units of their prior sds."""
+        return rows @ self._rows.T @ self._whitening.T
+
+    def unwhitened(self, scores: Array) -> Array:
+        """Fᵀ times each row: the mean for readings with those scores."""
+        return scores @ self._whitening @ self._rows / self.diagonal
+
     def solve(self, vector: Array) -> Array:
         """P⁻¹ times a vector, or times each row of a matrix."""
         scaled = vector / self.diagonal
@@ -85,14 +100,24 @@ class Precision:
         """The share of each coordinate's precision that comes from the data."""
         return self.cavity * self.variances
 
+    @cached_property
+    def fitted(self) -> float:
+        """The number of coordinates that the data decide, in effect."""
+        return float(self.informed.sum())
+
     @property
     def log_determinant(self) -> float:
         return float(np.log(self.diagonal).sum() - 2 * np.log(np.diag(self.inverse_factor)).sum())
 
+    def perturbations(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Rows drawn from N(0, D⁻¹), and errors for the sketch's readings."""
+        free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
+        # By direction, so that a sketch keeps its errors when it grows.
+        return free, random.standard_normal((self._root.size, count)).T / self._root
+
     def sample(self, random: np.random.Generator, count: int) -> Array:
         """Rows drawn from N(0, P⁻¹): prior draws, conditioned on noisy readings of zero."""
-        free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
-        errors = random.standard_normal((count, self._root.size)) / self._root
+        free, errors = self.perturbations(random, count)
         return free - self.response(free @ self._rows.T + errors)
 
     def sample_momentum(self, random: np.random.Generator) -> Array:

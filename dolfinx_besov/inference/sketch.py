@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import block_diag, qr
 
-from dolfinx_besov.core.ensemble import keyed_random
-from dolfinx_besov.core.maps import Array, Linearization
+from dolfinx_besov.core.ensemble import random_signs
+from dolfinx_besov.core.maps import Array, BlockProduct, Linearization
 from dolfinx_besov.inference.target import Target
 
 PROBES = 32
@@ -51,9 +51,11 @@ class Sketch:
         """The sketched Gauss–Newton Hessian times a vector."""
         return (self.row_precisions(noise) * (self.rows @ x)) @ self.rows + self.tail(noise) * x
 
-    def omitted_information(self, variances: Array, noise: float) -> float:
+    def omitted_information(self, covariance: BlockProduct, noise: float) -> float:
         """A typical leading eigenvalue of what is left out, A: the estimate of tr A² / tr A."""
-        gram = (self.probes * variances) @ self.probes.T / noise**2
+        if not len(self.probes):
+            return 0.0
+        gram = covariance(self.probes) @ self.probes.T / noise**2
         if not gram.any():
             return 0.0
         return float(np.mean(gram[np.triu_indices(len(gram), 1)] ** 2) / np.mean(np.diag(gram)))
@@ -75,16 +77,16 @@ def extend(
     target: Target,
     point: Linearization,
     sketch: Sketch,
-    variances: Array,
+    covariance: BlockProduct,
     noise: float,
     omitted: float,
 ) -> Sketch:
     """More directions, until the data's information in the rest is `omitted` times the prior's."""
-    while sketch.rank < target.max_rank and sketch.omitted_information(variances, noise) > omitted:
+    while sketch.rank < target.max_rank and sketch.omitted_information(covariance, noise) > omitted:
         if _nearly_complete(target, sketch.rank):
             return _exact(target, point)
         # One power iteration turns the probes towards the leading directions left out.
-        found = target.products(point.jvp, sketch.probes * variances)
+        found = target.products(point.jvp, covariance(sketch.probes))
         found[:, target.likelihood.scaled :] = 0
         for _ in range(2):
             found = target.products(partial(_left_out, sketch.directions), found)
@@ -99,9 +101,7 @@ def extend(
 def _probes(target: Target, point: Linearization, directions: Array) -> Array:
     rank, size = directions.shape
     count = PROBES * (1 + rank // 512)
-    signs = 1.0 - 2 * keyed_random(target.seed, "probes", rank).integers(
-        2, size=(count, size), dtype=bool
-    )
+    signs = random_signs(f"probes {rank}", count, size)
     return target.products(lambda block: point.vjp(_left_out(directions, block)), signs)
 
 
@@ -110,7 +110,7 @@ def _left_out(directions: Array, block: Array) -> Array:
 
 
 def _nearly_complete(target: Target, rank: int) -> bool:
-    full_rank = min(target.likelihood.scaled, target.base_prior.size)
+    full_rank = min(target.likelihood.scaled, target.prior.size)
     reach = rank - target.likelihood.fixed + 3 * PROBES
     by_rows = target.likelihood.scaled <= min(target.direction_cost * reach, target.max_rank)
     return reach >= full_rank or by_rows
@@ -118,7 +118,7 @@ def _nearly_complete(target: Target, rank: int) -> bool:
 
 def _exact(target: Target, point: Linearization) -> Sketch:
     """The whole Jacobian, by rows or by columns, whichever are fewer."""
-    scaled, fixed, size = target.likelihood.scaled, target.likelihood.fixed, target.base_prior.size
+    scaled, fixed, size = target.likelihood.scaled, target.likelihood.fixed, target.prior.size
     if scaled <= size + 3 * PROBES:
         directions = np.roll(np.eye(scaled + fixed), fixed, axis=0)
         rows = target.products(point.vjp, directions)

@@ -8,7 +8,7 @@ from dolfinx_besov.observations.functionals import Probes
 
 def condense(
     probes: Probes, columns: Array, label: Indices
-) -> tuple[Probes, Array, Indices, float]:
+) -> tuple[Probes, Array, Indices, float] | None:
     """An equivalent least-squares problem with at most one row per degree of freedom in a cell.
 
     Args:
@@ -18,14 +18,14 @@ def condense(
 
     Returns:
         The new probes, the columns as rows in their terms, their labels, and the sum of squares
-        of the part of the data that no state can fit.
+        of the part of the data that no state can fit. `None` if that would save little.
     """
     keys = np.array([probes.cells, label, probes.experiment, probes.component, probes.time])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
     sizes, width = np.diff(starts, append=order.size), probes.weights.shape[1]
     if np.minimum(sizes, width).sum() > 0.8 * order.size:
-        return probes, columns.T, label, 0.0
+        return None
 
     weights, columns = probes.weights[order], columns[order]
 

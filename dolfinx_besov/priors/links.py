@@ -80,6 +80,15 @@ class Joined(Link):
         return np.concatenate([link.slope(theta[part], scale[part]) for link, part in self.parts])
 
 
+def coefficient_link(
+    link: str = "exp", lower: float | None = None, upper: float | None = None, **_: object
+) -> Link:
+    """The one that the keys of a problem's [field] describe."""
+    if upper is not None:
+        return Logistic(upper)
+    return Softplus(lower or 0.0) if link == "softplus" else Exp()
+
+
 class Coefficient(Map):
     """θ ↦ link(θ, background), point by point.
 

@@ -24,8 +24,6 @@ from dolfinx_besov.report.stored import Stored
 
 _MOST_BARS = 200
 _EXTREMES = 20
-# The history of these stages is a gain, where that of the others counts draws or jobs.
-_OPTIMIZING = ("learning", "mean-field", "correlated", "mode")
 
 
 def fit_charts(run: Stored) -> Sheet:
@@ -72,10 +70,11 @@ def held_out_charts(run: Stored) -> Sheet | None:
     return sheet
 
 
-def progress_charts(history: dict[str, list[float | None]]) -> Sheet:
-    sheet, (axes, *others) = _panels(1 + ("sampling" in history))
+def progress_charts(history: dict[str, list[float | None]], measures: dict[str, str]) -> Sheet:
+    sampling = [name for name in history if measures[name] == "effective draws"]
+    sheet, (axes, *others) = _panels(1 + len(sampling))
     dress(axes, "Optimisation", "step", "gain of the step")
-    done, stages = 0, [name for name in history if name.startswith(_OPTIMIZING)]
+    done, stages = 0, [name for name in history if measures[name] == "gain"]
     for number, name in enumerate(stages):
         gains = np.abs(np.array(history[name], dtype=float)).clip(1e-8)
         steps, colour = done + 1 + np.arange(gains.size), COLOURS[number % len(COLOURS)]
@@ -86,7 +85,7 @@ def progress_charts(history: dict[str, list[float | None]]) -> Sheet:
     logarithmic_ticks(axes.yaxis, *axes.get_ylim())
     add_legend(sheet, loc="lower center", ncols=4, borderaxespad=0)
     for axes in others:
-        draws = np.array(history["sampling"], dtype=float)
+        draws = np.array(history[sampling[0]], dtype=float)
         dress(axes, "Sampling", "step, with the warm-up", "effective draws")
         axes.plot(np.arange(draws.size) + 1, draws, color=INK, lw=1.2)
     return sheet

@@ -6,9 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from dolfinx_besov.app.field import link
-from dolfinx_besov.app.settings.field import FieldSettings
 from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.priors.links import coefficient_link
 from dolfinx_besov.report.maps import Layer, add_draws, draw_layers, draws_height
 from dolfinx_besov.report.sheet import Sheet, new_sheet
 from dolfinx_besov.report.stored import Stored
@@ -64,7 +63,7 @@ def learning_map(run: Stored) -> Sheet:
 
 def draw_maps(run: Stored) -> Sheet:
     """Draws from the prior and from the posterior, in physical units."""
-    layers, to_factor = [], link(FieldSettings(**run.settings["field"]))
+    layers, to_factor = [], coefficient_link(**run.settings.get("field", {}))
     for source in ("prior", "posterior") if run.has_intervals else ("prior",):
         draws = run.field(f"{source}_draws")
         if not run.is_direct:

@@ -17,7 +17,7 @@ def render_report(tree: xr.DataTree) -> str:
         "estimate": figures.estimate_maps(run),
         "draws": figures.draw_maps(run),
         "fit": charts.fit_charts(run),
-        "progress": charts.progress_charts(run.record("history")),
+        "progress": charts.progress_charts(run.record("history"), run.record("measures")),
     }
     if run.has_intervals:
         sheets["learning"] = figures.learning_map(run)

@@ -10,9 +10,9 @@ import xarray as xr
 
 from dolfinx_besov.core.maps import Array, Mask
 from dolfinx_besov.io.stored_mesh import stored_mesh
+from dolfinx_besov.io.stored_table import stored_frame
 from dolfinx_besov.report.scene import Marks, Scene, view_box
 from dolfinx_besov.report.sheet import thinned
-from dolfinx_besov.results.stored_inputs import stored_frame
 
 # Rows among which distinct sensors are sought. More could not be told apart on a map.
 _MOST_SENSOR_ROWS = 20_000
@@ -55,9 +55,9 @@ class Stored:
 
     @cached_property
     def scene(self) -> Scene:
-        basis = self.tree["basis"]
-        region = np.array([basis["lower"].values, basis["upper"].values])
-        box = view_box(self.mesh, region, np.nan_to_num(basis.attrs["taper"]) / 2)
+        region = json.loads(self.tree["field"].attrs["region"])
+        corners = np.array([region["lower"], region["upper"]])
+        box = view_box(self.mesh, corners, (region["taper"] or 0) / 2)
         kinds = {
             "sensor": self.is_fitted & ~self.is_core,
             "coefficient reading": self.is_fitted & self.is_core,

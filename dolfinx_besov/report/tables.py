@@ -46,7 +46,7 @@ def setting_rows(run: Stored) -> list[tuple[str, str, bool]]:
         f"{'data' if key == 'noise' else 'prior'}.{key}": number(run.summary[key])
         for key in run.summary["chosen"]
     }
-    tables, rows = list(run.settings), rows | chosen
+    tables, rows = [*run.settings, "prior", "data"], rows | chosen
     keys = sorted(rows, key=lambda key: tables.index(key.partition(".")[0]))
     return [(key, rows[key], key in chosen) for key in keys]
 

@@ -101,6 +101,8 @@ def _intervals(summary: Summary) -> Finding:
         case _, "sampling":
             tone = "good"
             text = f"{departure}, so the run went on to Hamiltonian Monte Carlo on the true model."
+        case _, "refitting":
+            tone, text = "good", f"{departure}, so each draw was fitted again with the true model."
         case _, "widening":
             tone = "caution"
             text = (
@@ -130,7 +132,7 @@ def _held_out(summary: Summary) -> Finding | None:
 
 
 def _average(summary: Summary) -> Finding | None:
-    if summary["shifts"] == 1:
+    if summary["shifts"] == 1 or summary["priors"].get("besov") != 1:
         return None
     return Finding(
         "Averaging",

@@ -1,70 +1,122 @@
-"""The posterior as draws of the coefficients, chain by chain, each chain in its own basis."""
+"""The posterior as draws of priors' coordinates, chain by chain, each chain under its own prior."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri
 
-from dolfinx_besov.core.maps import Array
-from dolfinx_besov.inference.members import Member
-from dolfinx_besov.priors.links import Link
-from dolfinx_besov.wavelets.basis import Basis
-from dolfinx_besov.wavelets.projection import Projection
-from dolfinx_besov.wavelets.region import Region
+from dolfinx_besov.core.maps import Array, BlockProduct, Chain, Map
+from dolfinx_besov.core.ranks import Replicate
+from dolfinx_besov.geometry.mesh import Mesh
+from dolfinx_besov.inference.approximation import Approximation
+from dolfinx_besov.models.forward import Forward
+from dolfinx_besov.priors.product import ERRORS, Product, Term
+from dolfinx_besov.priors.records import Tabulated, restore
+from dolfinx_besov.priors.unknown import COEFFICIENT
+from dolfinx_besov.results.field_values import cell_nodes
 
 _DRAWS_AT_ONCE = 32
+_MOST_SOLVED_DRAWS = 400
+_BLOCK_ENTRIES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Chains have equal weight. Where their bases differ in size, the arrays are padded with 0.
+    """Chains have equal weight. Where their priors differ in size, the arrays are padded with 0.
 
     Attributes:
-        means: Each chain's mean coefficients, (chains, coefficients).
-        draws: (chains, draws, coefficients).
-        sampled: Whether the draws are from the true posterior rather than from a fit to it.
+        priors: Each chain's. Chains under one prior share the object.
+        means: Each chain's mean coordinates, (chains, coordinates).
+        draws: (chains, draws, coordinates).
+        sampled: Whether the draws fit the readings through the true model, not only its tangent.
     """
 
-    basis: Basis
-    shifts: Array
-    has_constant: bool
+    priors: Sequence[Product]
     means: Array
     draws: np.ndarray
     sampled: bool
 
-    @cached_property
-    def bases(self) -> list[Basis]:
-        """Each chain's. Chains with one shift share the object."""
-        distinct = {tuple(shift): replace(self.basis, shift=shift) for shift in self.shifts}
-        return [distinct[tuple(shift)] for shift in self.shifts]
+    @property
+    def is_normal(self) -> bool:
+        """Whether θ at a point may be taken as normal, so that its quantiles are exact."""
+        return not self.sampled and len({prior.lead.name for prior in self.priors}) == 1
 
     def chain(self, number: int) -> tuple[Array, Array]:
         """One chain's mean and its draws as rows, without the padding."""
-        size = self.bases[number].size + self.has_constant
+        size = self.priors[number].size
         return self.means[number, :size], self.draws[number, :, :size].astype(float)
 
-    def theta(self, points: Array, draws: slice = slice(None)) -> tuple[Array, Array]:
-        """θ at any points: its mean, and draws with the axes (points, chains, draws)."""
-        projections = {
-            basis: Projection(basis, points, self.has_constant) for basis in set(self.bases)
-        }
+    def theta(
+        self, points: Array, draws: slice = slice(None), unknown: str = COEFFICIENT
+    ) -> tuple[Array, Array]:
+        """An unknown's θ at any points: its mean, and draws as (points, chains, draws)."""
+        fields = {prior: prior.fields({unknown: points}) for prior in set(self.priors)}
         total = np.zeros(len(points))
         values = np.empty((len(points), *self.draws[:, draws].shape[:2]))
-        for number, basis in enumerate(self.bases):
+        for number, prior in enumerate(self.priors):
             mean, rows = self.chain(number)
-            total += projections[basis](mean)
+            total += fields[prior](mean)
             for first in range(0, values.shape[2], _DRAWS_AT_ONCE):
                 piece = slice(first, first + _DRAWS_AT_ONCE)
-                values[:, number, piece] = projections[basis].apply(rows[draws][piece].T)
-        return total / len(self.bases), values
+                values[:, number, piece] = fields[prior].apply(rows[draws][piece].T.copy())
+        return total / len(self.priors), values
 
-    def first_chains(self, count: int) -> "Posterior":
-        return replace(
-            self, shifts=self.shifts[:count], means=self.means[:count], draws=self.draws[:count]
-        )
+    def thetas(self, forward: Forward) -> list[Map]:
+        """For each chain, the map from its coordinates to the forward model's θ."""
+        places = {name: space.points for name, space in forward.spaces.items()}
+        maps = {p: Chain(Replicate(forward.team.group), p.fields(places)) for p in set(self.priors)}
+        return [maps[prior] for prior in self.priors]
+
+    def moments(self, forward: Forward, readings: Map, spread: bool = True) -> tuple[Array, Array]:
+        """The mean of a map of θ, and if `spread` its variance. Collective.
+
+        Sampled draws go through the true model. Others go through the tangent at their mean: that
+        is the model they were fitted with, and the one in which they agree with the data.
+        """
+        (chains, count), thetas = self.draws.shape[:2], self.thetas(forward)
+
+        def by_solving(number: int) -> Array:
+            most = _MOST_SOLVED_DRAWS if spread else _MOST_SOLVED_DRAWS // 4
+            draws = self.chain(number)[1]
+            mean = squares = np.zeros(1)
+            kept = np.linspace(0, count - 1, min(count, -(-most // chains))).astype(int)
+            for seen, draw in enumerate(draws[kept], start=1):
+                change = readings(thetas[number](draw)) - mean
+                mean, squares = mean + change / seen, squares + change**2 * (seen - 1) / seen
+            return np.array([mean, squares / kept.size])
+
+        def by_tangent(numbers: list[int]) -> Array:
+            mean = self.chain(numbers[0])[0]
+            point = Chain(thetas[numbers[0]], readings).linearize(mean)
+            width = int(np.clip(_BLOCK_ENTRIES // max(point.value.size, forward.size), 4, 32))
+            draws = np.vstack([self.chain(number)[1] for number in numbers]) - mean
+            squares = np.zeros(point.value.size)
+            for first in range(0, len(draws) if spread else 0, width):
+                squares += np.sum(point.jvp(draws[first : first + width].T.copy()) ** 2, axis=1)
+            return np.array([point.value, squares / len(draws)])
+
+        ensemble = forward.team.ensemble
+        if self.sampled:
+            parts, weights = ensemble.map(by_solving, range(chains)), None
+        else:
+            alike: dict[bytes, list[int]] = {}
+            for number, mean in enumerate(self.means):
+                alike.setdefault(mean.tobytes(), []).append(number)
+            parts = ensemble.map(by_tangent, list(alike.values()))
+            weights = list(map(len, alike.values()))
+        means, variances = np.array(parts).swapaxes(0, 1)
+        mean = np.average(means, 0, weights)
+        variance = np.average(variances + (means - mean) ** 2, 0, weights)
+        return mean, variance + (0 if spread and chains * count > 1 else np.nan)
+
+    def some_chains(self, count: int) -> "Posterior":
+        """Up to `count`, evenly chosen."""
+        kept = np.unique(np.linspace(0, len(self.priors) - 1, count).astype(int))
+        priors = [self.priors[number] for number in kept]
+        return replace(self, priors=priors, means=self.means[kept], draws=self.draws[kept])
 
     def batches(self, count: int) -> list[slice]:
         """Runs of `count` points, short enough for all their draws to fit in memory."""
@@ -73,7 +125,7 @@ class Posterior:
 
     def groups(self, levels: Array) -> dict[str, xr.Dataset]:
         """`levels` has the noise and the scale of each draw."""
-        axes, region = ("chain", "draw"), self.basis.region
+        axes, distinct = ("chain", "draw"), list(dict.fromkeys(self.priors))
         numbers = {axis: np.arange(n) for axis, n in zip(axes, self.draws.shape, strict=False)}
         draws = {
             "coefficients": ((*axes, "coefficient"), self.draws),
@@ -81,17 +133,11 @@ class Posterior:
             "scale": (axes, levels[..., 1]),
         }
         basis = {
-            "shift": (("chain", "axis"), self.shifts),
+            "prior": ("chain", list(map(distinct.index, self.priors))),
             "mean": (("chain", "coefficient"), self.means),
-            "lower": ("axis", region.lower),
-            "upper": ("axis", region.upper),
         }
         attributes = {
-            "wavelet": self.basis.wavelet,
-            "max_level": self.basis.max_level,
-            "taper": np.nan if region.taper is None else region.taper,
-            "is_ball": int(region.is_ball),
-            "has_constant": int(self.has_constant),
+            "priors": json.dumps(list(map(record, distinct))),
             "sampled": int(self.sampled),
         }
         return {
@@ -100,65 +146,55 @@ class Posterior:
         }
 
 
-def collect_members(
-    members: Sequence[Member], bases: list[Basis], has_constant: bool, sampled: bool
+def _storable(prior: Product, forward: Forward) -> tuple[Product, BlockProduct]:
+    """The prior without the readings' errors, in a form that has a record, and the map to that."""
+    kept, run = Product(tuple(t for t in prior.terms if t.unknown != ERRORS)), prior.runs[0]
+    if prior.lead.record() is not None:
+        return kept, lambda block: block[: kept.size]
+    element, cells = forward.unknowns[COEFFICIENT].element, np.arange(len(forward.mesh.cells))
+    nodes = np.unique(cell_nodes(element, forward.mesh, cells), axis=0)
+    field, rest = prior.lead.at(nodes), slice(run.stop, kept.size)
+    return kept.led_by(Tabulated(nodes)), lambda b: np.vstack([field.apply(b[run]), b[rest]])
+
+
+def collect(
+    parts: Sequence[tuple[Product, Approximation]], forward: Forward
 ) -> tuple[Posterior, Array]:
-    """The members as one posterior, and the noise and the scale of each of its draws."""
-    length = min(member.draws.shape[1] for member in members)
-    width = max(member.mean.size for member in members)
-    shifts, means, draws, levels = [], [], [], []
-    for number, member in enumerate(members):
-        kept = np.linspace(0, member.draws.shape[1] - 1, length).round().astype(int)
-        padding = (0, width - member.mean.size)
-        for deviations, chain_levels in zip(member.draws, member.levels, strict=True):
-            shifts.append(bases[number % len(bases)].shift)
-            means.append(np.pad(member.mean, padding))
-            draws.append(
-                np.pad((member.mean + deviations[kept]).astype(np.float32), ((0, 0), padding))
-            )
+    """The parts as one posterior, and the noise and the scale of each of its draws."""
+    length = min(part.draws.shape[1] for _, part in parts)
+    priors, means, draws, levels = [], [], [], []
+    for given, part in parts:
+        prior, convert = _storable(given, forward)
+        kept = np.linspace(0, part.draws.shape[1] - 1, length).round().astype(int)
+        for deviations, chain_levels in zip(part.draws, part.levels, strict=True):
+            priors.append(prior)
+            means.append(convert(part.mean[:, None])[:, 0])
+            draws.append(convert((part.mean + deviations[kept]).T).T.astype(np.float32))
             levels.append(chain_levels[kept])
+    paddings = [(0, max(map(len, means)) - len(mean)) for mean in means]
     posterior = Posterior(
-        bases[0], np.array(shifts), has_constant, np.array(means), np.array(draws), sampled
+        priors,
+        np.array([np.pad(mean, padding) for mean, padding in zip(means, paddings, strict=True)]),
+        np.array([np.pad(rows, ((0, 0), p)) for rows, p in zip(draws, paddings, strict=True)]),
+        parts[0][1].fits_data,
     )
     return posterior, np.array(levels)
 
 
-def stored_posterior(tree: xr.DataTree) -> Posterior:
-    node, attributes = tree["basis"], tree["basis"].attrs
-    taper = None if np.isnan(attributes["taper"]) else float(attributes["taper"])
-    region = Region(node["lower"].values, node["upper"].values, taper, bool(attributes["is_ball"]))
+def record(prior: Product) -> list[Mapping[str, Any]]:
+    return [{"unknown": term.unknown, **(term.prior.record() or {})} for term in prior.terms]
+
+
+def restored(records: Sequence[dict[str, Any]], mesh: Mesh) -> Product:
+    return Product(tuple(Term(each["unknown"], restore(each, mesh)) for each in records))
+
+
+def stored_posterior(tree: xr.DataTree, mesh: Mesh) -> Posterior:
+    node = tree["basis"]
+    priors = [restored(records, mesh) for records in json.loads(node.attrs["priors"])]
     return Posterior(
-        Basis(attributes["wavelet"], int(attributes["max_level"]), region),
-        node["shift"].values,
-        bool(attributes["has_constant"]),
+        [priors[number] for number in node["prior"].values],
         node["mean"].values,
         tree["posterior/coefficients"].values,
-        bool(attributes["sampled"]),
+        bool(node.attrs["sampled"]),
     )
-
-
-def field_columns(
-    link: Link, background: Array, mean: Array, sd: Array, draws: Array | None
-) -> dict[str, Array]:
-    """The summaries of θ and the coefficient: from θ's draws, or else taking θ as normal."""
-    levels = [0.5, 0.05, 0.95]
-    with np.errstate(over="ignore"):
-        if draws is None:
-            nodes, weights = np.polynomial.hermite_e.hermegauss(20)
-            spread = np.nan_to_num(sd)
-            average = sum(
-                w * link(mean + spread * z)
-                for z, w in zip(nodes, weights / weights.sum(), strict=True)
-            )
-            quantiles = [mean, *(mean + sd * z for z in ndtri(levels[1:]))]
-        else:
-            average, quantiles = link(draws).mean(axis=1), list(np.quantile(draws, levels, axis=1))
-        median, low, high = (background * link(quantile) for quantile in quantiles)
-    return {
-        "theta_mean": mean,
-        "theta_sd": sd,
-        "coefficient_mean": background * average,
-        "coefficient_median": median,
-        "coefficient_q05": low,
-        "coefficient_q95": high,
-    }

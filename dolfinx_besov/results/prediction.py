@@ -1,58 +1,122 @@
-"""Posterior summaries of the field and the state at any points."""
+"""Posterior summaries of an unknown: at any points, where they are kept, and as a whole."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+from scipy.special import ndtri
 
-from dolfinx_besov.app.field import FieldAtPoints, link, summary_points
-from dolfinx_besov.app.forward import Forward
-from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.geometry.mesh import Locations
-from dolfinx_besov.observations.sites import Sites
-from dolfinx_besov.results.moments import reading_moments
-from dolfinx_besov.results.posterior import Posterior, field_columns
+from dolfinx_besov.geometry.mesh import Locations, Mesh
+from dolfinx_besov.priors.unknown import COEFFICIENT, Unknown
+from dolfinx_besov.results.field_values import FieldAtPoints, summary_points
+from dolfinx_besov.results.posterior import Posterior
+
+
+def theta_name(unknown: str, moment: str) -> str:
+    """The stored field that holds the "mean" or the "sd" of an unknown's θ."""
+    return f"theta_{moment}" if unknown == COEFFICIENT else f"{unknown}_theta_{moment}"
+
+
+def figures(draws: Array) -> dict[str, float]:
+    """What the summary says of a number's draws."""
+    median, low, high = (
+        np.quantile(draws, [0.5, 0.05, 0.95]) if draws.size > 1 else (draws[0], np.nan, np.nan)
+    )
+    sd = draws.std(ddof=1) if draws.size > 1 else np.nan
+    values = {"mean": draws.mean(), "sd": sd, "median": median, "q05": low, "q95": high}
+    return {name: float(value) for name, value in values.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class FieldPredictor:
     """`summary_sd` is θ's sd at the summary points, which is exact where the draws' is not."""
 
-    inputs: Inputs
+    unknown: Unknown
+    mesh: Mesh
     posterior: Posterior
     summary_sd: Array
+    seed: int = 0
 
-    def columns(self, sites: Sites, draws: int) -> dict[str, Array]:
-        batches = self.posterior.batches(sites.cells.size)
-        parts = [self._columns(sites[batch].locations, draws) for batch in batches]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    def at_summary_points(self, mean: Array) -> dict[str, Array]:
+        points, posterior = summary_points(self.unknown.element, self.mesh), self.posterior
+        parts = []
+        for batch in [slice(None)] if posterior.is_normal else posterior.batches(len(points)):
+            deviations = None
+            if not posterior.is_normal:
+                deviations = self._deviations(points[batch])[1]
+                deviations *= (self.summary_sd[batch] / deviations.std(axis=1).clip(min=1e-300))[
+                    :, None
+                ]
+            background = self.unknown.background(points[batch])
+            parts.append(
+                self._summaries(background, mean[batch], self.summary_sd[batch], deviations)
+            )
+        return _joined(parts)
+
+    def at(self, locations: Locations, draws: int = 0) -> dict[str, Array]:
+        """As values of the finite-element field, and with so many joint draws."""
+        batches = self.posterior.batches(locations.cells.size)
+        pieces = [Locations(locations.cells[b], locations.reference[b]) for b in batches]
+        return _joined([self._columns(piece, draws) for piece in pieces])
+
+    def _deviations(self, points: Array) -> tuple[Array, Array]:
+        mean, by_chain = self.posterior.theta(points, unknown=self.unknown.name)
+        deviations = by_chain.reshape(len(points), -1)
+        return mean, deviations - deviations.mean(axis=1, keepdims=True)
 
     def _columns(self, locations: Locations, count: int) -> dict[str, Array]:
-        field, mesh = self.inputs.settings.field, self.inputs.mesh
-        at = FieldAtPoints(field, mesh, locations)
+        unknown = self.unknown
+        at = FieldAtPoints(unknown, self.mesh, locations)
         nearby = np.unique(at.from_summary.indices)
-        points = np.vstack([at.nodes, summary_points(field, mesh)[nearby]])
-        mean, by_chain = self.posterior.theta(points)
-        deviations = by_chain.reshape(len(points), -1)
-        deviations -= deviations.mean(axis=1, keepdims=True)
-
+        points = np.vstack([at.nodes, summary_points(unknown.element, self.mesh)[nearby]])
+        mean, deviations = self._deviations(points)
         at_nodes, at_summary = np.vsplit(deviations, [len(at.nodes)])
         stretch = self.summary_sd[nearby] / np.maximum(at_summary.std(axis=1), 1e-300)
         deviations = (at.from_nodes @ at_nodes) * (at.from_summary[:, nearby] @ stretch)[:, None]
         mean = at.from_nodes @ mean[: len(at.nodes)]
-        sample = mean[:, None] + deviations if self.posterior.sampled else None
-        columns = field_columns(link(field), at.background, mean, deviations.std(axis=1), sample)
+        sample = None if self.posterior.is_normal else deviations
+        columns = self._summaries(at.background, mean, deviations.std(axis=1), sample)
         if count:
-            chosen = self._choose(deviations.reshape(mean.size, *by_chain.shape[1:]), count)
-            values = at.background * link(field)(mean + chosen.T)
+            chosen = self._choose(
+                deviations.reshape(mean.size, *self.posterior.draws.shape[:2]), count
+            )
+            values = unknown.link(mean + chosen.T, at.background)
             columns |= {f"draw_{number}": row for number, row in enumerate(values)}
         return columns
+
+    def _summaries(
+        self, background: Array, mean: Array, sd: Array, deviations: Array | None
+    ) -> dict[str, Array]:
+        """From θ's draws less their mean, or else taking θ as normal."""
+        link, name, levels = self.unknown.link, self.unknown.name, [0.5, 0.05, 0.95]
+        with np.errstate(over="ignore"):
+            if deviations is None:
+                nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+                spread, weights = np.nan_to_num(sd), weights / weights.sum()
+                terms = zip(nodes, weights, strict=True)
+                average = reduce(
+                    np.add, (w * link(mean + spread * z, background) for z, w in terms)
+                )
+                quantiles = [mean, *(mean + sd * z for z in ndtri(levels[1:]))]
+            else:
+                average = link(mean + deviations.T, background).mean(axis=0)
+                quantiles = list(mean + np.quantile(deviations, levels, axis=1))
+            median, low, high = (link(quantile, background) for quantile in quantiles)
+        return {
+            theta_name(name, "mean"): mean,
+            theta_name(name, "sd"): sd,
+            f"{name}_mean": average,
+            f"{name}_median": median,
+            f"{name}_q05": low,
+            f"{name}_q95": high,
+        }
 
     def _choose(self, by_chain: Array, count: int) -> Array:
         """`count` joint draws: the stored ones, and past those, normal blends within a chain."""
         points, chains, length = by_chain.shape
-        random = keyed_random(self.inputs.settings.inference.seed, "exported draws")
+        random = keyed_random(self.seed, "exported draws")
         chosen = [by_chain.reshape(points, -1)[:, random.permutation(chains * length)[:count]]]
         for chain, extra in enumerate(
             random.multinomial(max(count - chains * length, 0), [1 / chains] * chains)
@@ -63,7 +127,5 @@ class FieldPredictor:
         return np.hstack(chosen)
 
 
-def state_columns(posterior: Posterior, forward: Forward, sites: Sites) -> dict[str, Array]:
-    """Collective."""
-    mean, variance = reading_moments(posterior, forward, forward.state(forward.probes(sites)))
-    return {"state_mean": mean, "state_sd": np.sqrt(variance)}
+def _joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

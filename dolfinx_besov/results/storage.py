@@ -1,23 +1,33 @@
 """Reading and writing `posterior.nc`."""
 
 from pathlib import Path
+from zlib import crc32
 
+import numpy as np
 import xarray as xr
 
 from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.results.format_1 import upgraded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 POSTERIOR_FILE = "posterior.nc"
 
 
 def read_tree(folder: Path) -> xr.DataTree:
+    """In the current format, whichever it was stored in."""
     path = folder / POSTERIOR_FILE
     if not path.is_file():
         raise InputError(f"{folder} holds no finished run: it has no {POSTERIOR_FILE}.")
     try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
-        version = int(tree.attrs["format_version"])
-    except (OSError, ValueError, KeyError) as error:
+        # From memory, since HDF5 cannot open a file where there are no locks.
+        tree = xr.load_datatree(path.read_bytes(), engine="h5netcdf")
+        if (version := int(tree.attrs["format_version"])) == 1:
+            return upgraded(tree)
+        if version == FORMAT_VERSION and tree.attrs["checksum"] != _checksum(tree):
+            raise ValueError("its checksum is wrong")
+    except MemoryError:
+        raise
+    except Exception as error:  # HDF5 has no one way to fail
         raise InputError(f"{path} is damaged, or is not a result of dolfinx-besov.") from error
     if version > FORMAT_VERSION:
         raise InputError(
@@ -27,5 +37,22 @@ def read_tree(folder: Path) -> xr.DataTree:
 
 
 def write_tree(tree: xr.DataTree, folder: Path) -> None:
+    tree.attrs |= {"format_version": FORMAT_VERSION, "checksum": _checksum(tree)}
     # HDF5 does not survive a failed write, as on a full disk, so it writes to memory.
     (folder / POSTERIOR_FILE).write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def _checksum(tree: xr.DataTree) -> str:
+    """Of all the arrays and texts. HDF5 itself reads a zeroed block as zeros."""
+    total = 0
+    for _, node in sorted(tree.subtree_with_keys, key=lambda pair: pair[0]):
+        texts = [
+            v for key, v in sorted(node.attrs.items()) if isinstance(v, str) and key != "checksum"
+        ]
+        for _, variable in sorted(node.to_dataset(inherit=False).variables.items()):
+            if variable.dtype.kind in "biuf":
+                total = crc32(np.nan_to_num(variable.values).tobytes(), total)
+            else:
+                texts += list(map(str, variable.values.flat))
+        total = crc32("".join(texts).encode(), total)
+    return f"{total:08x}"

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.memory import Sizes, require_memory
-from dolfinx_besov.app.prior_plan import PriorPlan
+from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.problem import Problem
 from dolfinx_besov.app.simulation import true_field
 from dolfinx_besov.app.theorems import theorem_lines
@@ -24,8 +24,9 @@ from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ROWS, require_at_most
 from dolfinx_besov.core.ranks import Team, one_thread_per_rank, shared_errors
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.priors import theory
+from dolfinx_besov.priors.besov import Besov
 from dolfinx_besov.studies.summary import RateStudy
-from dolfinx_besov.studies.trial import run_trial, simulated_inversion
+from dolfinx_besov.studies.trial import run_trial, simulated_case
 from dolfinx_besov.studies.truth import Truth
 
 _LEAST_SIZE = 10
@@ -62,27 +63,28 @@ def study_rates(
     with shared_errors(team.world):
         counts = _checked_sizes(sizes)
         _check_design(inputs, repeats, noise)
-        plan = PriorPlan(inputs, counts[-1])
-        largest = Sizes.of_mesh(inputs.mesh, counts[-1], plan.size_bound)
+        priors = Priors(inputs, counts[-1])
+        largest = Sizes.of_mesh(inputs.mesh, counts[-1], priors.size_bound)
         require_memory(inputs.settings, largest, team.ranks_on_node)
         field = true_field(theta, inputs, counts[0], seed)
     if output is not None:
         team.on_leader(partial(_require_writable, Path(output)))
 
     # Each group fits its own data sets alone.
-    truth = Truth(Forward(inputs, Team(team.group, team.group.size)), field)
+    truth = Truth(inputs, build_forward(inputs, Team(team.group, team.group.size)), field)
     jobs = [(size, repeat) for size in counts for repeat in range(repeats)]
     batch = Batch(lambda job: run_trial(truth, noise, *job), jobs, team.ensemble)
     with choose_display(progress and team.leads) as display:
         trials = Driver(after_step=display.step).run(f"{len(jobs)} data sets", batch).items
 
     theorem = inputs.settings.pde.equation.theorem
-    alpha = None if plan.hyperprior.alpha else plan.alpha
+    besov = priors.besov if priors.names == [Besov.name] else None
+    alpha = besov.alpha if besov else None
     rates = None
     if theorem and alpha is not None:
-        rates = theory.Rates(theorem, plan.p, alpha, inputs.mesh.dimension)
-    wavelet = plan.wavelets[0] if len(plan.wavelets) == 1 else None
-    coverage = theorem_lines(simulated_inversion(truth, noise, counts[0], 0), alpha, wavelet)
+        rates = theory.Rates(theorem, inputs.settings.prior.p, alpha, inputs.mesh.dimension)
+    wavelet = besov.basis.wavelet if besov and len(besov.wavelets) < 2 else None
+    coverage = theorem_lines(simulated_case(truth, noise, counts[0], 0), alpha, wavelet)
     study = RateStudy(pd.DataFrame(list(trials)), rates, coverage)
     if output is not None:
         team.on_leader(partial(study.write, output))
@@ -92,7 +94,9 @@ def study_rates(
 def _with_mean_field(inputs: Inputs, noise: float) -> Inputs:
     settings = inputs.settings
     changes = {
-        "data": settings.data.model_copy(update={"noise": noise, "offsets": "none"}),
+        "data": settings.data.model_copy(
+            update={"noise": noise, "offsets": "none", "outliers": False}
+        ),
         "inference": settings.inference.model_copy(update={"method": "meanfield"}),
         "prior": settings.prior.model_copy(update={"shifts": 1}),
     }
@@ -112,6 +116,8 @@ def _checked_sizes(sizes: Sequence[float]) -> list[int]:
 
 
 def _check_design(inputs: Inputs, repeats: int, noise: float) -> None:
+    if inputs.settings.unknowns:
+        raise InputError("A rate study is of the coefficient alone. Remove [unknowns].")
     if not (isinstance(repeats, int | np.integer) and 2 <= repeats <= MAX_DRAWS):
         raise InputError(f"repeats should be a whole number from 2 to {MAX_DRAWS}, not {repeats}.")
     if not (isinstance(noise, int | float) and 1e-100 < noise < 1e100):

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.case import Case
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import SolverError
-from dolfinx_besov.fitting.design import choose_design
-from dolfinx_besov.fitting.mean_field import chosen_family, fit_mean_field
-from dolfinx_besov.inference.fit import start_from_prior
+from dolfinx_besov.inference.fit import start_at
+from dolfinx_besov.inference.methods.mean_field import fit_mean_field
+from dolfinx_besov.inference.pipeline import settle_priors
 from dolfinx_besov.studies.truth import Truth
 
 # Antithetic pairs cancel the cross term of bias and spread, so a few suffice.
@@ -39,24 +39,25 @@ class Trial:
     risk: float = np.nan
 
 
-def simulated_inversion(truth: Truth, noise: float, size: int, repeat: int) -> Inversion:
+def simulated_case(truth: Truth, noise: float, size: int, repeat: int) -> Case:
     """One data set, on the forward model that all of them share."""
-    random = keyed_random(truth.forward.inputs.settings.inference.seed, "data set", size, repeat)
-    return Inversion(truth.forward, truth.observe(size, noise, random))
+    random = keyed_random(truth.inputs.settings.inference.seed, "data set", size, repeat)
+    return Case(truth.inputs, truth.forward, truth.observe(size, noise, random))
 
 
 def run_trial(truth: Truth, noise: float, size: int, repeat: int) -> Trial:
     """Collective over the solve group."""
-    inversion, driver = simulated_inversion(truth, noise, size, repeat), Driver()
-    family = chosen_family(inversion.settings)
+    case, driver = simulated_case(truth, noise, size, repeat), Driver()
+    family, product = case.plan.family, case.plan.prior
+    target = case.inversion.target(product)
     try:
-        design = choose_design(inversion, driver)
-        target = inversion.target(design.basis, design.scale_spread)
-        start = design.fit or start_from_prior(target, design.hyper)
+        if case.plan.prior.beliefs or case.plan.prior.lead.rivals():
+            anchor = settle_priors(case.inversion, case.plan, driver)[1][0].anchor
+            product, target, start = anchor.prior, anchor.target, anchor.fit
+        else:
+            start = start_at(target)
         fit = fit_mean_field(driver, target, family, start, exact=True)
-
-        prior = target.prior(fit.hyper)
-        field = truth.forward.projection(design.basis, inversion.plan.has_constant)
+        prior, field = target.law(fit.hyper), case.inversion.theta(product)
         sampler = family.sampler(prior, fit.mean, fit.curvature)
         random = keyed_random(target.seed, "errors", size, repeat)
         draws = fit.mean + np.vstack([sampler(random) for _ in range(_PAIRS)])

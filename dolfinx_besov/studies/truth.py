@@ -5,14 +5,16 @@ from typing import cast
 
 import numpy as np
 
-from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.readings import Observations
 from dolfinx_besov.app.simulation import Field
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Chain, Map
 from dolfinx_besov.core.ranks import shared_errors
 from dolfinx_besov.io.tables import Table
+from dolfinx_besov.models.forward import Forward
 from dolfinx_besov.models.regression import Regression
+from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.studies.sites import quadrature_sites, random_sites
 
 
@@ -25,19 +27,19 @@ class Truth:
         coefficient: The same for the coefficient, which in direct regression is θ.
     """
 
-    def __init__(self, forward: Forward, field: Field) -> None:
-        self.forward, space = forward, forward.space
+    def __init__(self, inputs: Inputs, forward: Forward, field: Field) -> None:
+        self.inputs, self.forward, space = inputs, forward, forward.spaces[COEFFICIENT]
         with shared_errors(forward.team.group):
             self.theta = np.broadcast_to(field(space.points), space.size).astype(float)
             if not np.isfinite(self.theta).all():
                 raise InputError("theta should be finite everywhere on the mesh.")
 
-        sites, weights = quadrature_sites(forward, forward.degree)
+        sites, weights = quadrature_sites(inputs, forward.degree)
         probes = forward.probes(sites)
         self.state = forward.state(replace(probes, weights=_weigh(probes.weights, weights)))
         self.coefficient: Map = self.state
         if not forward.is_regression:
-            sites, weights = quadrature_sites(forward, space.degree)
+            sites, weights = quadrature_sites(inputs, space.degree)
             probes = sites.probes(forward.mesh, space.degree)
             weighted = _weigh(probes.weights, weights)
             probes = replace(probes, weights=weighted, component=0 * probes.component)
@@ -50,7 +52,7 @@ class Truth:
 
     def observe(self, count: int, noise: float, random: np.random.Generator) -> Observations:
         """A data set. It has no table, which would cost more than the fit."""
-        sites = random_sites(self.forward, count, random)
+        sites = random_sites(self.inputs, count, random)
         value = self.forward.state(self.forward.probes(sites))(self.theta)
         never = np.zeros(count, dtype=bool)
         return Observations(

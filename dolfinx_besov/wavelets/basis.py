@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,16 @@ class Basis:
             for orientation in orientations if level >= 0 else [scaling]:
                 rows.append(np.column_stack([np.tile((level, *orientation), (len(k), 1)), k]))
         return np.vstack(rows)
+
+    def record(self) -> dict[str, Any]:
+        shift = np.broadcast_to(self.shift, self.dimension).tolist()
+        names = {"wavelet": self.wavelet, "max_level": self.max_level}
+        return names | {"region": self.region.record(), "shift": shift}
+
+    @staticmethod
+    def restore(record: dict[str, Any]) -> "Basis":
+        region, shift = Region.restore(record["region"]), np.array(record["shift"])
+        return Basis(record["wavelet"], record["max_level"], region, shift)
 
 
 def size_bound(wavelet: str, max_level: int, region: Region) -> int:

@@ -33,14 +33,10 @@ class _Level:
 
 
 class Projection(LinearMap):
-    """θ = χ Σ xᵢ ψᵢ + constant at the given points, in time linear in the sizes.
+    """θ = χ Σ xᵢ ψᵢ at the given points, in time linear in the sizes."""
 
-    With `constant`, the input has one more entry than the basis, which is added everywhere.
-    """
-
-    def __init__(self, basis: Basis, points: Array, constant: bool = False) -> None:
-        self.size = basis.size + constant
-        self._constant = constant
+    def __init__(self, basis: Basis, points: Array) -> None:
+        self.size = basis.size
         cutoff = basis.region.cutoff(points)[:, None]
         self._cutoff = None if np.all(cutoff == 1) else cutoff
 
@@ -76,14 +72,10 @@ class Projection(LinearMap):
         field = self._evaluation.apply(coarse)
         if self._cutoff is not None:
             field *= self._cutoff
-        if self._constant:
-            field += block[-1]
         return field
 
     def transpose(self, block: Array) -> Array:
         result = np.empty((self.size, block.shape[1]))
-        if self._constant:
-            result[-1] = np.ones(len(block)) @ block
         fine = self._evaluation.transpose(block if self._cutoff is None else block * self._cutoff)
         for level in reversed(self._levels):
             array = level.operator.transpose(fine)
@@ -102,7 +94,7 @@ class Projection(LinearMap):
             scaling = [matrix[:, half] for matrix, half in zip(values, level.corner, strict=True)]
         if self._cutoff is not None:
             total *= self._cutoff[:, 0] ** 2
-        return total + self._constant * variances[-1]
+        return total
 
 
 def _level(basis: Basis, level: int, coarse: list[range], fine: list[range]) -> _Level:

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import pywt
+from dolfinx_besov.wavelets.analysis import nearest_coefficients
 
 from dolfinx_besov import InputError, adjoint_error
-from dolfinx_besov.wavelets.analysis import nearest_coefficients
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts, size_bound
 from dolfinx_besov.wavelets.filters import filters, scaling_values
 from dolfinx_besov.wavelets.projection import Projection

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from dolfinx_besov.inference.mcmc import Effort, Sampler
 
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.inference.hyperparameters import Hyperprior
-from dolfinx_besov.inference.mcmc import Effort, Sampler
 from tests.inference.toys import Identity, Regression, correlated, hyper, on_grid, target_of
 
 MATRIX = np.array([[1.0, 0.8], [0.3, -0.4], [0.5, 0.1]])

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
+from dolfinx_besov.inference.correlated import log_evidence
+from dolfinx_besov.inference.mode import Mode
+from dolfinx_besov.inference.sampled import Elbo, SampledMeanField
 from scipy import optimize, stats
 
 from dolfinx_besov.core.driver import Driver
-from dolfinx_besov.inference.correlated import log_evidence
 from dolfinx_besov.inference.families.exponential import Exponential
 from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.hyperparameters import Hyperprior
-from dolfinx_besov.inference.mode import Mode
-from dolfinx_besov.inference.sampled import Elbo, SampledMeanField
 from tests.inference.toys import (
     Regression,
     blurring,

@@ -1,13 +1,13 @@
 """Small posteriors with no PDE behind them."""
 
 import numpy as np
+from dolfinx_besov.inference.correlated import Correlated
+from dolfinx_besov.inference.meanfield import MeanField
 
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Linearization, LinearMap, Map
-from dolfinx_besov.inference.correlated import Correlated
 from dolfinx_besov.inference.fit import start_from_prior
-from dolfinx_besov.inference.meanfield import MeanField
 from dolfinx_besov.inference.target import Hyperparameters, Likelihood, Target
 from dolfinx_besov.priors.besov import BesovPrior
 

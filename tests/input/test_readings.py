@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from dolfinx_besov.results.stored_inputs import table_dataset
 
 from dolfinx_besov import InputError
 from dolfinx_besov.app.experiments import build_experiments
@@ -14,7 +15,6 @@ from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.tables import read_points
 from dolfinx_besov.io.units import conversion
 from dolfinx_besov.observations.screening import copies, no_data_codes
-from dolfinx_besov.results.stored_inputs import table_dataset
 
 CLEAN = "x,y,value\n10,20,0.5\n30,40,0.25\n"
 SITES = "name,x,y\nA,10,20\nT,30,40\nP,50,50\n"

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from dolfinx_besov.fitting import pipeline
 
 import dolfinx_besov as besov
-from dolfinx_besov.fitting import pipeline
 
 DISC = "1.2 * ((x - 0.4)**2 + (y - 0.6)**2 < 0.05)"
 SQUARE = {"box": [[0, 0], [1, 1]], "cells": [12, 12]}

@@ -1,23 +1,25 @@
 """A driver's states as one NumPy archive: arrays, and a JSON description of what holds them."""
 
 import json
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
+from dolfinx_besov.app.jobs import migration
 from dolfinx_besov.core.driver import Results, Status
 from dolfinx_besov.core.errors import InputError
+from dolfinx_besov.inference.approximation import Approximation
 from dolfinx_besov.inference.fit import Fit
-from dolfinx_besov.inference.mcmc import Chains
-from dolfinx_besov.inference.members import Member
-from dolfinx_besov.inference.sampled import Estimate, Sampling
+from dolfinx_besov.inference.methods.elbo import Estimate
+from dolfinx_besov.inference.methods.mcmc import Chains
+from dolfinx_besov.inference.methods.mean_field import Sampling
 from dolfinx_besov.inference.sketch import Sketch
-from dolfinx_besov.inference.target import Hyperparameters
+from dolfinx_besov.inference.stacking import Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Checkpoint:
     fingerprint: str
     states: dict[str, Any]
     costs: dict[str, float]
+    version: int = FORMAT_VERSION
 
 
 # The names and the fields of these classes are the file format.
@@ -38,11 +41,11 @@ _CLASSES = {
         Results,
         Fit,
         Sketch,
-        Hyperparameters,
+        Trial,
         Sampling,
         Estimate,
         Chains,
-        Member,
+        Approximation,
     )
 }
 
@@ -79,13 +82,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
         if "array" in node:
             return arrays[node["array"]]
         parts = {key: rebuild(item) for key, item in node["parts"].items()}
+        if version == 1 and node.get("class") in migration.CHANGED_CLASSES:
+            return parts
         return _CLASSES[node["class"]](**parts) if "class" in node else parts
 
     try:
         with np.load(path) as archive:
             arrays = dict(archive)
         if (version := int(arrays["format_version"])) <= FORMAT_VERSION:
-            return rebuild(json.loads(str(arrays["description"])))
+            return replace(rebuild(json.loads(str(arrays["description"]))), version=version)
     except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged. Use --overwrite to start again.") from error
     raise InputError(f"{path} has the newer format {version}. Upgrade dolfinx-besov to resume.")

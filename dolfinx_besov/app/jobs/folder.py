@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,7 +45,9 @@ class Folder:
             os.close(self._lock)
             self._lock = None
 
-    def earlier_work(self, fingerprint: str, overwrite: bool) -> Checkpoint | xr.DataTree | None:
+    def earlier_work(
+        self, fingerprints: Collection[str], overwrite: bool
+    ) -> Checkpoint | xr.DataTree | None:
         """The checkpoint to resume from, or the finished result of these very inputs."""
         foreign = InputError(
             f"{self.path} holds a run of other inputs. Choose another folder, or use --overwrite."
@@ -53,14 +55,14 @@ class Folder:
         if (self.path / CHECKPOINT_FILE).exists():
             with suppress(*[InputError] * overwrite):
                 checkpoint = read_checkpoint(self.path / CHECKPOINT_FILE)
-                if checkpoint.fingerprint != fingerprint:
+                if checkpoint.fingerprint not in fingerprints:
                     raise foreign
                 return checkpoint
         if overwrite:
             return None
         if (self.path / POSTERIOR_FILE).exists():
             tree = read_tree(self.path)
-            if tree.attrs["fingerprint"] != fingerprint:
+            if tree.attrs["fingerprint"] not in fingerprints:
                 raise foreign
             return tree
         if taken := [name for name in _DERIVED_FILES if (self.path / name).exists()]:

@@ -5,33 +5,33 @@ from pathlib import Path
 
 import xarray as xr
 
+from dolfinx_besov.app.assembly import assemble_tree
+from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.check import column_lines
 from dolfinx_besov.app.finished_run import Result
-from dolfinx_besov.app.inversion import Inversion
 from dolfinx_besov.app.jobs.folder import CHECKPOINT_FILE, Folder
 from dolfinx_besov.app.jobs.progress import Display
 from dolfinx_besov.app.jobs.signals import catching_signals
 from dolfinx_besov.app.jobs.supervisor import Supervisor
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.fitting.pipeline import fit_posterior
+from dolfinx_besov.inference.pipeline import fit_posterior
 from dolfinx_besov.io.text import read_text
-from dolfinx_besov.results.assembly import assemble_tree
 
 
 def run_job(
-    inversion: Inversion, output: Path | None, overwrite: bool, deadline: float, display: Display
+    case: Case, output: Path | None, overwrite: bool, deadline: float, display: Display
 ) -> Result:
     """Fit, or resume, and write the results if there is an `output` folder. Collective."""
-    team, folder, earlier = inversion.team, None if output is None else Folder(output), None
+    team, folder, earlier = case.forward.team, None if output is None else Folder(output), None
     with ExitStack() as stack:
         if folder:
             stack.enter_context(catching_signals())
             stack.callback(folder.release)
             team.on_leader(folder.claim)
-            team.on_leader(lambda: _protect_script(inversion, folder, overwrite))
-            earlier = team.on_leader(lambda: folder.earlier_work(inversion.fingerprint, overwrite))
+            team.on_leader(lambda: _protect_script(case, folder, overwrite))
+            earlier = team.on_leader(lambda: folder.earlier_work(case.fingerprints, overwrite))
         stack.enter_context(display)
-        for line in column_lines(inversion):
+        for line in column_lines(case):
             display.say(line)
 
         if isinstance(earlier, xr.DataTree):
@@ -40,15 +40,15 @@ def run_job(
         else:
             if earlier:
                 display.say("Resuming from the checkpoint.")
-            supervisor = Supervisor(inversion, folder, earlier, display, deadline)
+            supervisor = Supervisor(case, folder, earlier, display, deadline)
             if not earlier:
                 # Marks the folder as this run's, and finds a folder that cannot be written early.
                 supervisor.save()
-            outcome = fit_posterior(inversion, supervisor.driver)
+            outcome = fit_posterior(case.inversion, case.plan, supervisor.driver)
             costs = supervisor.costs() | {"ranks": team.world.size}
-            tree = assemble_tree(inversion, outcome, supervisor.driver, costs)
+            tree = assemble_tree(case, outcome, supervisor.driver, costs)
 
-        result = Result(tree, inversion.inputs, team, inversion.forward)
+        result = Result(tree, case.inputs, team, case.forward)
         if folder:
             team.on_leader(lambda: _write(result, folder))
     return result
@@ -60,8 +60,8 @@ def _write(result: Result, folder: Folder) -> None:
     folder.drop_checkpoint()
 
 
-def _protect_script(inversion: Inversion, folder: Folder, overwrite: bool) -> None:
-    script = inversion.inputs.script
+def _protect_script(case: Case, folder: Folder, overwrite: bool) -> None:
+    script = case.inputs.script
     if script and not overwrite and not (folder.path / CHECKPOINT_FILE).exists():
         copy = folder.path / script.path.name
         if copy.exists() and read_text(copy) != script.text:

@@ -4,9 +4,10 @@ import time
 
 import numpy as np
 
-from dolfinx_besov.app.inversion import Inversion
+from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.jobs.checkpoint import Checkpoint
 from dolfinx_besov.app.jobs.folder import Folder
+from dolfinx_besov.app.jobs.migration import migrated
 from dolfinx_besov.app.jobs.progress import Display
 from dolfinx_besov.app.jobs.signals import stop_requested
 from dolfinx_besov.core.driver import Driver, Status
@@ -23,15 +24,19 @@ class Supervisor:
 
     def __init__(
         self,
-        inversion: Inversion,
+        case: Case,
         folder: Folder | None,
         resumed: Checkpoint | None,
         display: Display,
         deadline: float,
     ) -> None:
-        self._inversion, self._team = inversion, inversion.team
+        self._case, self._team = case, case.forward.team
         self._folder, self._display, self._deadline = folder, display, deadline
-        self.driver = Driver(dict(resumed.states) if resumed else {}, self._after_step)
+        states = dict(resumed.states) if resumed else {}
+        if resumed and resumed.version == 1:
+            target = case.inversion.target(case.plan.prior)
+            states = migrated(states, target, case.plan.method == "mcmc")
+        self.driver = Driver(states, self._after_step)
         self._earlier = np.array([resumed.costs[key] if resumed else 0 for key in _COSTS])
         self._origin = self._meters()
         self._next_save = time.monotonic() + _LEAST_SECONDS_BETWEEN_SAVES
@@ -49,7 +54,7 @@ class Supervisor:
     def save(self) -> None:
         if (folder := self._folder) is None:
             return
-        checkpoint = Checkpoint(self._inversion.fingerprint, self.driver.states, self.costs())
+        checkpoint = Checkpoint(self._case.fingerprints[0], self.driver.states, self.costs())
         before = self._meters()
         self._team.on_leader(lambda: folder.save(checkpoint))
         saving = self._meters() - before
@@ -59,7 +64,7 @@ class Supervisor:
         )
 
     def _meters(self) -> np.ndarray:
-        counts = np.array([*self._inversion.forward.counts]) * (self._team.group.rank == 0)
+        counts = np.array([*self._case.forward.counts]) * (self._team.group.rank == 0)
         return np.append(counts, [time.process_time(), time.monotonic()])
 
     def _after_step(self, stage: str, measure: str, status: Status) -> None:

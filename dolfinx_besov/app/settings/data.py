@@ -3,12 +3,13 @@
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import PlainValidator, StrictBool, field_validator
+from pydantic import InstanceOf, PlainValidator, StrictBool, field_validator
 
 from dolfinx_besov.app.settings.section import Section
 from dolfinx_besov.app.settings.values import TableSource, number_or
 from dolfinx_besov.core.errors import suggest
 from dolfinx_besov.io.units import powers
+from dolfinx_besov.observations.noise import Noise
 
 _COLUMNS = (
     *("x", "y", "z", "t", "value", "sigma", "weight", "use", "component", "rate", "start", "stop"),
@@ -50,7 +51,7 @@ class DataSettings(Section):
     columns: dict[str, str] | None = None
     units: UnitSettings | None = None
     time_origin: Annotated[str, PlainValidator(_date)] | None = None
-    noise: Annotated[Any, number_or("learn")] | None = None
+    noise: InstanceOf[Noise] | Annotated[Any, number_or("learn")] | None = None
     offsets: Literal["experiment", "none"] = "none"
     outliers: StrictBool = True
     correlation_time: Annotated[Any, PlainValidator(_correlation_time)] = "learn"

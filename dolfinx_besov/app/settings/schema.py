@@ -55,29 +55,14 @@ class Settings(Section):
                 raise ValueError(f"the name {name!r} already has a meaning; choose another")
         return self
 
-    @property
-    def left_to_data(self) -> list[str]:
-        """The prior's keys that a run chooses, as opposed to those that are given or fixed."""
-        prior, literal = self.prior, self.prior.scale == "theory"
-        # Only the default method departs from the paper's single prior without being asked to.
-        unasked = self.inference.method == "correlated" and not literal
-        may_choose = {
-            "wavelet": not literal,
-            "alpha": not literal,
-            "max_level": True,
-            "shifts": unasked,
-            "scale_spread": unasked and prior.scale == "learn" and prior.shifts != 1,
-        }
-        return [key for key, free in may_choose.items() if free and getattr(prior, key) is None]
-
     def plain(self) -> dict[str, Any]:
-        """The settings as JSON values, with names standing in for objects given from Python."""
+        """The keys that were given, as JSON values. Names stand in for objects from Python."""
 
         def simplify(value: Any) -> Any:
-            if isinstance(value, BaseModel | dict):
-                return {
-                    key: simplify(item) for key, item in dict(value).items() if item is not None
-                }
+            if isinstance(value, BaseModel):
+                value = {key: item for key, item in value if key in value.model_fields_set}
+            if isinstance(value, dict):
+                return {key: simplify(item) for key, item in value.items() if item is not None}
             if isinstance(value, Path):
                 return value.name
             if isinstance(value, list | tuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from dolfinx_besov.core.ensemble import Ensemble
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.priors.besov import BesovPrior
+from dolfinx_besov.priors.law import Law
 
 _ALONE = Ensemble()
 
@@ -31,17 +31,17 @@ class Family(ABC):
         """The best factors under the prior Exp(p; 0, 1)."""
 
     def factors(
-        self, prior: BesovPrior, mean: Array, curvature: Array, ensemble: Ensemble = _ALONE
+        self, law: Law, mean: Array, curvature: Array, ensemble: Ensemble = _ALONE
     ) -> Factors:
         """Collective."""
         pieces = [
             (p, means[own], curvatures[own])
-            for p, means, curvatures in standardize(prior, mean, curvature)
+            for p, means, curvatures in standardize(law, mean, curvature)
             for own in ensemble.slices(means.size, means.size)
         ]
         parts = ensemble.map(lambda piece: self.standard_factors(*piece), pieces)
         cost, slope, stiffness, variance = map(np.concatenate, zip(*parts, strict=True))
-        weights = prior.weights
+        weights = law.weights
         return Factors(cost, slope / weights, stiffness / weights**2, variance * weights**2)
 
 
@@ -52,13 +52,11 @@ class SampledFamily(Family):
     def standard_sampler(self, p: float, mean: Array, curvature: Array) -> PairSampler:
         """A sampler of the best factors under the prior Exp(p; 0, 1)."""
 
-    def sampler(self, prior: BesovPrior, mean: Array, curvature: Array) -> PairSampler:
-        parts = [self.standard_sampler(*part) for part in standardize(prior, mean, curvature)]
-        return lambda random: prior.weights * np.hstack([part(random) for part in parts])
+    def sampler(self, law: Law, mean: Array, curvature: Array) -> PairSampler:
+        parts = [self.standard_sampler(*part) for part in standardize(law, mean, curvature)]
+        return lambda random: law.weights * np.hstack([part(random) for part in parts])
 
 
-def standardize(
-    prior: BesovPrior, mean: Array, curvature: Array
-) -> list[tuple[float, Array, Array]]:
-    mean, curvature = mean / prior.weights, curvature * prior.weights**2
-    return [(p, mean[part], curvature[part]) for part, p in prior.parts]
+def standardize(law: Law, mean: Array, curvature: Array) -> list[tuple[float, Array, Array]]:
+    mean, curvature = (mean - law.centre) / law.weights, curvature * law.weights**2
+    return [(p, mean[part], curvature[part]) for part, p in law.parts]

@@ -1,1 +1,0 @@
-"""The sequence of stages that takes a problem to its posterior."""

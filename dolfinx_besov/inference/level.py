@@ -1,0 +1,68 @@
+"""The coefficient's overall level, which may be orders of magnitude from its background."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from dolfinx_besov.core.errors import SolverError
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.inference.inversion import Inversion
+from dolfinx_besov.priors.constants import Constant
+from dolfinx_besov.priors.product import Product, Term
+from dolfinx_besov.priors.unknown import COEFFICIENT
+
+_STRIDE = 1.5
+_FARTHEST = 75.0
+# The nats by which a level must beat those two strides to either side.
+_CLEAR = 2.0
+# A guess that is off by more of its own sds than this was a mistake.
+_MISTAKEN = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Level(Constant):
+    """The constant in the coefficient's θ. Unless it `is_guessed`, the readings centre it."""
+
+    is_guessed: bool = True
+
+
+def find_level(inversion: Inversion, prior: Product) -> tuple[Product, Array]:
+    """The prior, centred anew if need be, and a start at the best uniform field. Collective."""
+    start = prior.law(prior.first_guess).centre
+    for number, (term, run) in enumerate(zip(prior.terms, prior.runs, strict=True)):
+        if isinstance(level := term.prior, Level) and (best := best_level(inversion)) is not None:
+            start[run] = best
+            if not level.is_guessed or abs(best) > _MISTAKEN * level.sd:
+                terms = list(prior.terms)
+                terms[number] = replace(term, prior=replace(level, centre=best))
+                prior = Product(tuple(terms))
+    return prior, start
+
+
+def best_level(inversion: Inversion) -> float | None:
+    """The uniform θ that fits best, if the readings single one out. Collective."""
+    target = inversion.target(Product((Term(COEFFICIENT, Constant()),)))
+    likelihood = target.likelihood
+    scales = likelihood.precisions(likelihood.first_guess) ** 0.5
+
+    @cache
+    def misfit(level: float) -> float:
+        """Cauchy's, which heeds neither an outlier nor how well a uniform field can do."""
+        try:
+            return float(np.log(np.hypot(1, scales * target.residual(np.array([level])))).sum())
+        except SolverError:
+            return np.inf
+
+    level, stride = 0.0, _STRIDE if misfit(_STRIDE) < misfit(-_STRIDE) else -_STRIDE
+    # Far from the level, the misfit is flat to rounding error.
+    while misfit(level + stride) < misfit(level) * (1 + 1e-12) and abs(level) < _FARTHEST:
+        level += stride
+    if not np.isfinite(misfit(level)) or abs(level) >= _FARTHEST:
+        return None
+    bounds = level - _STRIDE, level + _STRIDE
+    with np.errstate(invalid="ignore"):
+        best = minimize_scalar(misfit, bounds=bounds, options={"xatol": 0.1}).x
+    rivals = [misfit(level + side * 2 * _STRIDE) for side in (-1, 1)]
+    return float(best) if min(rivals) > misfit(best) + _CLEAR else None

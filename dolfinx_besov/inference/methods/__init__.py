@@ -1,0 +1,1 @@
+"""One file for each way of fitting a posterior under one prior."""

@@ -1,0 +1,104 @@
+"""Weighing kinds of prior by how well they predict readings that they were not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import softmax
+
+from dolfinx_besov.core.driver import Batch, Driver
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.maps import Array, Chain, Indices
+from dolfinx_besov.inference.anchor import Anchor
+from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.observations.offsets import LessOffsets
+from dolfinx_besov.priors.prior import Prior
+
+_FOLDS = 5
+_DRAWS = 128
+# More held-out readings than this seldom change a decision.
+_ENOUGH = 150
+# A prior that trails the best by this many standard errors cannot win.
+_HOPELESS = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One prior's fit without one fold, and its log density for each of that fold's batches."""
+
+    fit: Fit
+    scores: Array
+
+
+def stack(driver: Driver, pilot: Anchor, rivals: Sequence[Prior]) -> list[tuple[Anchor, float]]:
+    """For the pilot's prior and each rival, a fit to most of the readings, and its weight.
+
+    Collective.
+    """
+    pilot, ensemble = pilot.alone(), pilot.inversion.ensemble
+    batch = np.unique(pilot.inversion.readings.batch, return_inverse=True)[1]
+    # Not the user's seed, which must not sway the weights.
+    fold = keyed_random(0, "folds").permutation(batch.max() + 1)[batch] % _FOLDS
+
+    @cache
+    def smooth(number: int) -> Anchor:
+        return pilot.to(Driver(), "", pilot.inversion.keeping(np.flatnonzero(fold != number)))
+
+    def trial(job: tuple[int, int]) -> Trial:
+        number, member = job
+        anchor = (
+            smooth(number).under(Driver(), "", rivals[member - 1]) if member else smooth(number)
+        )
+        scores = _held_out(anchor, pilot, np.flatnonzero(fold == number))
+        return Trial(anchor.fit.without_sketch(), scores)
+
+    running, trials = list(range(1 + len(rivals))), dict[tuple[int, int], Trial]()
+    scores = np.empty((len(running), 0))
+    for number in range(int(fold.max()) + 1):
+        # The dearest first, so that the ranks end together.
+        jobs = [(number, member) for member in reversed(running)]
+        done = driver.run(f"fold-{number + 1}", Batch(trial, jobs, ensemble, len(jobs))).items
+        trials |= dict(zip(jobs, done, strict=True))
+        scores = np.array(
+            [np.concatenate([trials[n, m].scores for n in range(number + 1)]) for m in running]
+        )
+        gaps = scores[scores.sum(axis=1).argmax()] - scores
+        hopeful = gaps.mean(axis=1) <= _HOPELESS * gaps.std(axis=1) / np.sqrt(gaps.shape[1])
+        hopeful |= gaps.shape[1] < 20
+        running, scores = list(np.compress(hopeful, running)), scores[hopeful]
+        if len(running) == 1 or scores.shape[1] >= _ENOUGH:
+            break
+    weights = dict(zip(running, _weights(scores), strict=True))
+    found = []
+    for member, lead in enumerate([pilot.prior.lead, *rivals]):
+        prior = pilot.prior.led_by(lead.following(pilot.prior.describe(pilot.fit.hyper)))
+        anchor = Anchor(pilot.inversion, prior, trials[0, member].fit)
+        found.append((anchor, float(weights.get(member, 0))))
+    return found
+
+
+def _held_out(anchor: Anchor, whole: Anchor, rows: Indices) -> Array:
+    """The log predictive density of each batch of the rows, summed over its readings."""
+    readings, fit = whole.inversion.readings, anchor.fit
+    sd = readings.sigma * readings.inflation * np.where(readings.sites.is_state, fit.noise, 1)
+    deciding = ~np.isin(np.arange(len(readings)), rows) / sd**2
+    offsets = LessOffsets(readings.offset, np.ones(len(readings)), deciding)
+    point = Chain(whole.inversion.predictions(anchor.prior), offsets).linearize(fit.mean)
+    draws = anchor.precision.sample(keyed_random(0, "held out"), _DRAWS)
+    spread = np.mean(anchor.target.products(point.jvp, draws)[:, rows] ** 2, axis=0)
+    # An offset that no other reading tells of leaves the reading free, under every prior.
+    doubt = np.append(1 / offsets.totals.clip(min=1e-200), 0)[readings.offset[rows]]
+    variance = sd[rows] ** 2 + spread + doubt
+    errors = (offsets(readings.value) - point.value)[rows]
+    batch = np.unique(readings.batch[rows], return_inverse=True)[1]
+    densities = -(errors**2 / variance + np.log(variance)) / 2
+    return np.bincount(batch, densities) / np.bincount(batch)
+
+
+def _weights(scores: Array) -> Array:
+    """Those of the mixture with the greatest held-out log density, by expectation–maximisation."""
+    weights = np.full(len(scores), 1 / len(scores))
+    for _ in range(500):
+        weights = softmax(scores + np.log(weights[:, None] + 1e-300), axis=0).mean(axis=1)
+    return weights

@@ -1,0 +1,67 @@
+"""The edge prior: θ's gradient is heavy-tailed, so that θ is flat but for a few jumps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dolfinx_besov.core.maps import Array
+from dolfinx_besov.priors.lattice import Lattice
+from dolfinx_besov.priors.law import Coupling
+from dolfinx_besov.priors.prior import Hyper, Prior
+
+# Each cell's differences follow Student's law with these degrees of freedom and this scale,
+# which is relative to θ's sd.
+_FREEDOM = 0.1
+_FLATNESS = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Edges(Prior):
+    """Its coordinates are θ in the lattice's cells.
+
+    Attributes:
+        ranges: Correlation lengths along the axes. Only their ratios count.
+    """
+
+    lattice: Lattice
+    sd: float = 1.0
+    ranges: Sequence[float] | None = None
+    name = "edges"
+
+    def following(self, pilot: Mapping[str, Any]) -> "Edges":
+        return replace(self, sd=pilot["sd"], ranges=pilot["range"])
+
+    def weights(self, hyper: Hyper) -> Array:
+        """So wide that they hold only the mean over the cells, which the differences leave free."""
+        cells = prod(self.lattice.shape)
+        return np.full(cells, self.sd * np.sqrt(cells))
+
+    @cached_property
+    def coupling(self) -> Coupling:
+        shape, centres = self.lattice.shape, self.lattice.centres
+        numbers = np.arange(prod(shape)).reshape(shape)
+        spacings = np.array([np.diff(axis).min() for axis in self.lattice.axes])
+        stiffness = np.array(self.ranges or np.ones(len(shape))) / spacings
+        stiffness /= np.exp(np.log(stiffness).mean())
+        blocks, groups = [], []
+        for axis, count in enumerate(shape):
+            slopes = stiffness[axis] * np.sqrt(spacings[axis] / np.diff(centres[axis]))
+            along = sparse.diags_array([-slopes, slopes], offsets=[0, 1], shape=(count - 1, count))
+            before, after = (sparse.eye_array(prod(n)) for n in (shape[:axis], shape[axis + 1 :]))
+            blocks.append(sparse.kron(sparse.kron(before, along, "csr"), after, "csr"))
+            groups.append(numbers.take(range(count - 1), axis).ravel())
+        each = np.ones(numbers.size)
+        floor = _FREEDOM * (_FLATNESS * self.sd) ** 2
+        matrix = sparse.vstack(blocks, format="csr")
+        return Coupling(matrix, np.concatenate(groups), (1 + _FREEDOM) * each, floor * each)
+
+    def field(self, points: Array) -> sparse.csr_array:
+        return self.lattice.interpolation(points)
+
+    def record(self) -> dict[str, Any]:
+        return {"kind": self.name, "lattice": self.lattice.record()}
