@@ -6,7 +6,7 @@ from typing import Any
 
 from dolfinx_besov.app.experiments import Formulas, build_experiments
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.unknowns import build_unknowns
+from dolfinx_besov.app.unknowns import build_unknowns, require_used
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.ranks import Team
 from dolfinx_besov.models import forward
@@ -37,6 +37,7 @@ def _model(inputs: Inputs, parameters: Parameters, experiments: list[Experiment]
         return Regression(parameters)
     solver = SolverSettings(inputs.settings.solver.petsc_options)
     system = System(parameters, _physics(inputs, experiments), solver)
+    require_used(inputs.settings, system.weak.samples.variables)
     initial: Initial = "steady" if pde.initial == "steady" else formulas(pde.initial)
     if pde.order is not None:
         return SubdiffusionModel(system, pde.order, initial)

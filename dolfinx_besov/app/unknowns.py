@@ -1,10 +1,13 @@
 """What a problem estimates, from its settings."""
 
+import re
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array
@@ -48,6 +51,17 @@ def build_unknowns(inputs: Inputs) -> dict[str, Unknown]:
         if each.varies == "zones" and not inputs.mesh.cell_groups:
             raise InputError(f'The {each.name} has varies = "zones", but no cell is in a group.')
     return {each.name: each for each in unknowns}
+
+
+def require_used(settings: Settings, in_equation: Collection[str]) -> None:
+    """An unknown that nothing names would seem to have been allowed for, and not have been."""
+    plain = settings.plain()
+    named = {*in_equation, *re.findall(r"\w+", repr([plain["pde"], plain.get("forecasts")]))}
+    if not settings.pde.quantities and (idle := set(settings.unknowns) - named):
+        raise InputError(
+            f"Nothing uses the unknown {min(idle)!r}. Name it in an EXPR of [pde], as in "
+            f'source = "{min(idle)}", or among the arguments of your own equation.'
+        )
 
 
 def _positive(expression: Expression, table: str, points: Array) -> Array:

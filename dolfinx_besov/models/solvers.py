@@ -18,7 +18,7 @@ MOST_DIRECT_UNKNOWNS = {1: np.inf, 2: 3_000_000, 3: 400_000}
 DIRECT = ("cholesky", "lu")
 # PETSc's code for a failed allocation, and MUMPS's for that and for too small a workspace.
 NO_MEMORY = 55
-MUMPS_NO_MEMORY = (-5, -7, -8, -9, -11, -13, -14, -15, -17, -19, -20)
+MUMPS_NO_MEMORY, MUMPS_NO_ROOM = {-5, -7, -13, -19}, {-8, -9, -11, -14, -15, -17, -20}
 # PETSc's codes for an unsupported, wrong, out-of-range, unknown or missing choice.
 BAD_CHOICE = (56, 62, 63, 86, 92)
 
@@ -152,11 +152,16 @@ class PetscSolver:
             code = error.ierr
         if everywhere(self._comm, not (code or self._ksp.getPC().getFailedReason())):
             return
-        if not everywhere(self._comm, code != NO_MEMORY and not self._mumps_lacks_memory()):
+        codes = set(self._comm.allgather(self._mumps_code()))
+        if codes & MUMPS_NO_MEMORY or not everywhere(self._comm, code != NO_MEMORY):
             raise BesovError(
                 "The direct solver ran out of memory. Raise parallel.ranks_per_solve, or set "
-                'solver.petsc_options to { pc_type = "hypre" }. If there is memory to spare, '
-                "{ mat_mumps_icntl_14 = 200 } lets MUMPS take more."
+                'solver.petsc_options to { pc_type = "hypre" }.'
+            )
+        if codes & MUMPS_NO_ROOM:
+            raise SolverError(
+                "MUMPS put off more pivots than it has room for. Unless the matrix is singular, "
+                "set solver.petsc_options to { mat_mumps_icntl_14 = 500 }."
             )
         raise SolverError("The matrix could not be factorised: it is singular or badly scaled.")
 
@@ -214,11 +219,11 @@ class PetscSolver:
             )
         self._is_configured = True
 
-    def _mumps_lacks_memory(self) -> bool:
+    def _mumps_code(self) -> int:
         pc = self._ksp.getPC()
         if self._options.get("pc_factor_mat_solver_type") != "mumps" or not pc.getFailedReason():
-            return False
-        return pc.getFactorMatrix().getMumpsInfog(1) in MUMPS_NO_MEMORY
+            return 0
+        return pc.getFactorMatrix().getMumpsInfog(1)
 
     def _check_transpose(self, load: Array, solution: Array, is_block: bool) -> None:
         """Some of PETSc's solvers answer a transposed system wrongly, and report no error."""

@@ -182,6 +182,14 @@ class System(Balance):
             if not everywhere(self.space.comm, not values.any()):
                 imbalance = smoothing.imbalance(values, at, self.experiments)
                 guesses = values + smoothing.factorize(values[:, 0], at).solve(imbalance)
+        if self._floor is not None and physics.start is None:
+            # With no thickness anywhere, as between two drains on the base, no step is defined.
+            floor = self.space.summed(self._floor(at, self.experiments[:1]))
+            extent = np.ptp(self.space.domain.arrays.points, axis=0).max()
+            for guess in guesses.T[:, : self.space.element_size]:
+                heights = guess - floor[: len(guess), 0]
+                if largest(self.space.comm, heights) <= _ROUNDING * largest(self.space.comm, floor):
+                    guess += extent / 100
         # Each level's nodes must start equal to it, since every step moves them together.
         follows = self.conditions.follows
         for level in self.conditions.levels.values():

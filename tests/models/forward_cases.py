@@ -63,7 +63,7 @@ def leaky(u, v, f, leak, top):
 
 
 def absorbing(u, v, f, leak):
-    return (f * ufl.inner(ufl.grad(u), ufl.grad(v)) + leak * u * v) * ufl.dx
+    return f * ufl.inner(ufl.grad(u), ufl.grad(v)) * ufl.dx + leak * u * v * ufl.dx("east")
 
 
 POINTS = [{"x": 0.3, "y": 0.6}, {"x": 0.9, "y": 0.15}, {"x": 0.05, "y": 0.5}]

@@ -31,6 +31,12 @@ def test_an_unconfined_aquifer_follows_dupuit():
     assert found[-1] == pytest.approx(10 * (conductivity * 50 / length - recharge * length / 2))
 
 
+def test_recharge_between_two_drains_on_the_base_makes_an_ellipse():
+    pde = {"kind": "unconfined", "base": 7, "source": 4, "boundary": {"all": {"value": 7}}}
+    found = read([{"x": 0.25}, {"x": 0.5}], mesh=zoned("interval"), pde=pde)
+    np.testing.assert_allclose(found, 7 + np.sqrt([0.75, 1]))
+
+
 def test_an_aquifer_that_runs_dry_is_no_solution():
     pde = {"kind": "unconfined", "base": 0, "source": -40, "boundary": ENDS}
     with pytest.raises(SolverError, match="runs dry"):
@@ -125,7 +131,10 @@ def test_simulate_gives_every_quantity_in_its_own_units():
     rows += [{"quantity": "Bed"}, {"group": "west", "quantity": "coefficient"}]
     problem = Problem(
         mesh=zoned(),
-        pde={"kind": "darcy", "boundary": {"xmin": {"value": "stage"}, "xmax": {"value": -3}}},
+        pde={
+            "kind": "darcy",
+            "boundary": {"xmin": {"value": "stage"}, "xmax": {"value": "4 - bed"}},
+        },
         unknowns={
             "stage": {"background": -1, "link": "identity", "spread": 1},
             "bed": {"background": 7},
@@ -153,6 +162,7 @@ UNEVEN = pd.DataFrame({"x": 0.2, "y": [0.1, 0.9], "rate": [1, -0.75], "experimen
         (CLOSED | {"wells": UNEVEN}, POINTS, "add up to 0.25 in the experiment 'A'"),
         (CLOSED | {"source": "R - 1"}, POINTS, "depends on an unknown"),
         ({"source": "r"}, POINTS, "Did you mean 'R'"),
+        ({"source": 1}, POINTS, "Nothing uses the unknown 'R'"),
         ({"source": "t"}, POINTS, "unknown name 't'"),
         ({"source": "log(R - 2)"}, POINTS, "source is not finite"),
         ({"anisotropy": [1]}, POINTS, "each of x, y"),
@@ -175,7 +185,9 @@ UNEVEN = pd.DataFrame({"x": 0.2, "y": [0.1, 0.9], "rate": [1, -0.75], "experimen
 )
 def test_mistakes_are_named(pde, rows, message):
     with pytest.raises(InputError, match=message):
-        read(rows, pde={"kind": "darcy"} | pde, unknowns={"R": {"background": 1}})
+        read(
+            rows, pde={"kind": "darcy", "source": "0 * R"} | pde, unknowns={"R": {"background": 1}}
+        )
 
 
 @pytest.mark.parametrize(
