@@ -24,7 +24,7 @@ problem = besov.Problem(
 )
 theta = "(hypot(x - 0.4, y - 0.2) < 0.3) - (hypot(x + 0.4, y + 0.25) < 0.3)"
 at = pd.DataFrame(voltages, columns=["experiment", "group", "reference"])
-problem = problem.with_data(problem.simulate(theta, at, noise=1e-4))
+problem = problem.with_data(problem.simulate(theta, at, noise=1e-3, refine=1))
 result = problem.run()
 
 truth = problem.true_field(theta)["theta"].to_numpy()

@@ -24,7 +24,7 @@ problem = besov.Problem(
 )
 theta = "1.5 * (hypot(x - 0.9, y - 0.35) < 0.25)"
 # The velocities show the blob, and the pressures fix the viscosity's size.
-problem = problem.with_data(problem.simulate(theta, points=450, noise=0.005))
+problem = problem.with_data(problem.simulate(theta, points=450, noise=0.02, refine=1))
 result = problem.run()
 
 truth = problem.true_field(theta)["theta"].to_numpy()
