@@ -119,12 +119,15 @@ def run(
     with catching_signals():
         with mpi_job() as leads:
             from dolfinx_besov.report.verdict import closing_lines
+            from dolfinx_besov.results.forecasts import forecast_lines
 
             limit = _seconds(max_time) if max_time else float("inf")
             loaded = besov.Problem.from_file(problem, overrides or ())
             result = loaded.run(output, overwrite, limit - (time.monotonic() - start))
             if leads:
                 _say("\n".join(closing_lines(result.summary)))
+                for line in forecast_lines(result.summary["forecasts"]):
+                    _say(line)
                 _say(f"The results are in {output}. Open report.html there first.")
         sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
 
@@ -143,6 +146,61 @@ def predict(
         if not overwrite:
             _protect(output, "theta_mean", None, at, wells)
         _write(besov.load(folder).predict(at, wells, draws), output)
+
+
+@app.command()
+def suggest(
+    folder: ResultFolder,
+    candidates: Annotated[Path, typer.Option(help="A table of readings that could be taken.")],
+    count: Annotated[int, typer.Option(help="How many to choose.")],
+    output: OutputTable,
+    forecast: Annotated[str | None, typer.Option(help="Learn about this, not about theta.")] = None,
+    noise: Annotated[float | None, typer.Option(help="The sd of those without a sigma.")] = None,
+    wells: Annotated[Path | None, typer.Option(help="The wells of new pumping tests.")] = None,
+    contributions: Annotated[
+        Path | None, typer.Option(help="Write what every sensor and unknown contributes here.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Choose the readings that together teach most, best first."""
+    with mpi_job() as leads:
+        from dolfinx_besov.app.contributions import contribution_lines
+        from dolfinx_besov.app.stored_forecasts import is_function
+
+        if contributions and (not forecast or contributions.resolve() == output.resolve()):
+            raise besov.InputError("--contributions needs --forecast, and a file of its own.")
+        for path, column in ((output, "sd_after"), (contributions, "variance_change")):
+            if path and not overwrite:
+                _protect(path, column, None, candidates, wells)
+        result = besov.load(folder)
+        chosen = result.suggest(candidates, count, forecast, noise, wells)
+        _write(chosen, output)
+        before, after = chosen["sd_before"].iloc[0], chosen["sd_after"].iloc[-1]
+        lines = [f"They should take the sd of {forecast or 'θ'} from {before:.3g} to {after:.3g}."]
+        if forecast and (contributions or not is_function(result.tree, forecast)):
+            lines += contribution_lines(shares := result.contributions(forecast))
+            if contributions:
+                _write(shares, contributions)
+        if leads:
+            _say("\n".join(lines))
+
+
+@app.command()
+def export(
+    folder: ResultFolder,
+    output: Annotated[Path, typer.Option(help="The .tif, .vtu or .csv file to write.")],
+    cell: Annotated[float | None, typer.Option(help="The spacing of a regular grid.")] = None,
+    field: Annotated[list[str] | None, typer.Option(help="Only this field. Repeatable.")] = None,
+    epsg: Annotated[int | None, typer.Option(help="The mesh's coordinate system.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the fields for GIS or for another simulator."""
+    with mpi_job() as leads:
+        if not overwrite:
+            _protect(output, (field or ["coefficient_median"])[0], None)
+        besov.load(folder).export(output, cell, field or (), epsg)
+        if leads:
+            _say(f"Wrote {output}.")
 
 
 @app.command()

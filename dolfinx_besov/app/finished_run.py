@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from mpi4py import MPI
 
+from dolfinx_besov.app.decisions import Decisions
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
@@ -30,7 +31,6 @@ from dolfinx_besov.io.table_writer import write_table
 from dolfinx_besov.models.forward import Forward
 from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.results.paraview import write_fields
-from dolfinx_besov.results.posterior import Posterior, stored_posterior
 from dolfinx_besov.results.prediction import FieldPredictor, theta_name
 from dolfinx_besov.results.storage import read_tree, write_tree
 
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 type TableSource = Path | str | pd.DataFrame
 
 
-class Result:
+class Result(Decisions):
     """Every rank holds all of it.
 
     Attributes:
@@ -67,11 +67,6 @@ class Result:
     def residuals(self) -> pd.DataFrame:
         """The observations with their fitted values and residuals."""
         return stored_frame(self.tree, "residuals")
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        """The joint draws of every unknown."""
-        return stored_posterior(self.tree, self._inputs.mesh)
 
     def predict(
         self, at: TableSource, wells: TableSource | None = None, draws: int = 0
@@ -137,14 +132,12 @@ class Result:
         write_tree(self.tree, folder)
         (folder / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
         write_table(self.residuals, folder / "residuals.csv")
+        if self.summary.get("forecasts"):
+            write_table(self.forecasts, folder / "forecasts.csv")
         write_fields(self.tree, folder)
         if script := self._inputs.script:
             (folder / script.path.name).write_text(script.text, encoding="utf-8")
         self.report(folder / "report.html")
-
-    @cached_property
-    def _forward(self) -> Forward:
-        return build_forward(self._inputs, self._team)
 
     @cached_property
     def _predictors(self) -> dict[str, FieldPredictor]:

@@ -23,10 +23,12 @@ from dolfinx_besov.models.transient.initial import Initial
 from dolfinx_besov.models.transient.model import TransientModel
 
 
-def build_forward(inputs: Inputs, team: Team) -> forward.Forward:
-    """Collective."""
+def build_forward(
+    inputs: Inputs, team: Team, parameters: Parameters | None = None
+) -> forward.Forward:
+    """With another model's `parameters`, it takes the same θ. Collective."""
     unknowns, experiments = build_unknowns(inputs), build_experiments(inputs)
-    parameters = forward.discretize(unknowns, inputs.mesh, team)
+    parameters = parameters or forward.discretize(unknowns, inputs.mesh, team)
     model = _model(inputs, parameters, list(experiments.values()))
     return forward.Forward(unknowns, parameters, model, experiments, team)
 

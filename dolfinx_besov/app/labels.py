@@ -50,6 +50,19 @@ def refuse_unread_wells(inputs: Inputs, read: Iterable[str]) -> None:
         )
 
 
+def forecast_experiments(inputs: Inputs, readings: Table, experiments: list[str]) -> list[str]:
+    """Those that forecasts name. Readings with no label must not fall into one by default."""
+    own = [each for each in inputs.settings.forecasts.values() if each.wells is None]
+    named = [name for each in own for name in (each.experiment, each.relative_to) if name]
+    if len(experiments) == 1 and experiments[0] in named and not _labels(readings):
+        raise InputError(
+            f"A forecast names the experiment {experiments[0]!r}, which is the only one, so the "
+            "readings would be taken as made during it. If they were, remove the name from the "
+            'forecast. If not, give that forecast a table of its own: wells = "future.csv".'
+        )
+    return named
+
+
 def _labels(table: Table | None) -> list[str]:
     return list(filter(None, pd.unique(column(table, "experiment", "")))) if table else []
 

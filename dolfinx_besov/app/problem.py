@@ -14,6 +14,7 @@ from mpi4py import MPI
 from dolfinx_besov.app.case import Case, build_case
 from dolfinx_besov.app.check import findings
 from dolfinx_besov.app.finished_run import Result, TableSource
+from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.jobs.run import run_job
@@ -99,6 +100,7 @@ class Problem:
         Args:
             plot: A picture to write, of the mesh, its groups, the sensors and prior draws.
         """
+        Forecasts(self.settings.forecasts, self.inputs, self.case.forward)
         lines = findings(self.case)
         if plot is not None:
             self.team.on_leader(lambda: self._plot(Path(plot)))

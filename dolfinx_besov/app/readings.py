@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.labels import refuse_near_labels, refuse_unread_wells
+from dolfinx_besov.app.labels import forecast_experiments, refuse_near_labels, refuse_unread_wells
 from dolfinx_besov.app.sites import find_sites, require_complete
 from dolfinx_besov.app.tables import axes, column, read_points
 from dolfinx_besov.app.units import time_unit
@@ -84,7 +84,7 @@ def read_observations(inputs: Inputs, experiments: dict[str, Experiment]) -> Obs
         skips.skip(at_well, "at a pumping well of their own experiment")
     numbers = set(np.unique(sites.experiment))
     read = [name for k, name in enumerate(experiments) if k in numbers]
-    read += [forecast.experiment for forecast in getattr(inputs.settings, "forecasts", {}).values()]
+    read += forecast_experiments(inputs, table, list(experiments))
     baseline = None
     if data.baseline is not None:
         baseline, surveyed = _baseline(table, inputs, ~is_core & skips.kept)

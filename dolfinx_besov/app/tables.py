@@ -46,7 +46,11 @@ def read_wells(source: Any, inputs: "Inputs") -> Table:
 
 
 def read_points(
-    source: Any, inputs: "Inputs", numbers: Sequence[str] = (), required: Sequence[str] = ()
+    source: Any,
+    inputs: "Inputs",
+    numbers: Sequence[str] = (),
+    required: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> Table:
     """Places and quantities to read. A column that cannot apply to the equation is not input.
 
@@ -55,7 +59,7 @@ def read_points(
     """
     pde = inputs.settings.pde
     applying = ["t"] * pde.is_transient + ["component"] * (pde.components > 1)
-    labels = ["experiment", "name", "quantity", "group", "reference"]
+    labels = ["experiment", "name", "quantity", "group", "reference", *labels]
     sites = inputs.sites["name"] if inputs.sites else ()
     return _read(
         source, inputs, [*applying, *numbers], labels, required, sparse=["value"], sites=sites

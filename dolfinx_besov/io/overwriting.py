@@ -1,6 +1,7 @@
 """An output may replace an earlier one of its kind, but no other file of the user's."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path | None], column: str 
 def _titles(path: Path) -> list[str]:
     try:
         with path.open(encoding="utf-8", errors="replace") as file:
+            if path.suffix.lower() in (".tif", ".tiff", ".vtu"):
+                # These name their fields anywhere, in XML.
+                return re.findall(r'(?:Name="|role="description">)(\w+)', file.read()) or [""]
             line = file.readline(_LONGEST_HEADER)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

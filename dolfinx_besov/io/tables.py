@@ -259,7 +259,7 @@ def _from_file(path: Path, wanted: Columns) -> _Raw:
 
 
 def _from_frame(frame: pd.DataFrame) -> _Raw:
-    source = "the DataFrame"
+    source = frame.attrs.get("source", "the DataFrame")
     require_table_size(len(frame), frame.shape[1], source)
     titles = [str(title).strip() for title in frame.columns]
     columns = [column.reset_index(drop=True) for _, column in frame.items()]

@@ -15,7 +15,14 @@ from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.results.storage import POSTERIOR_FILE, read_tree
 
 CHECKPOINT_FILE = "checkpoint.npz"
-_DERIVED_FILES = ("summary.json", "residuals.csv", "fields.xdmf", "fields.h5", "report.html")
+_DERIVED_FILES = (
+    "summary.json",
+    "residuals.csv",
+    "forecasts.csv",
+    "fields.xdmf",
+    "fields.h5",
+    "report.html",
+)
 _STAGING = ".partial-"
 
 

@@ -9,10 +9,12 @@ from dolfinx_besov.app.assembly import assemble_tree
 from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.check import column_lines
 from dolfinx_besov.app.finished_run import Result
+from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.jobs.folder import CHECKPOINT_FILE, Folder
 from dolfinx_besov.app.jobs.progress import Display
 from dolfinx_besov.app.jobs.signals import catching_signals
 from dolfinx_besov.app.jobs.supervisor import Supervisor
+from dolfinx_besov.app.stored_forecasts import with_forecasts
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.inference.pipeline import fit_posterior
 from dolfinx_besov.io.text import read_text
@@ -23,6 +25,7 @@ def run_job(
 ) -> Result:
     """Fit, or resume, and write the results if there is an `output` folder. Collective."""
     team, folder, earlier = case.forward.team, None if output is None else Folder(output), None
+    forecasts = Forecasts(case.inputs.settings.forecasts, case.inputs, case.forward)
     with ExitStack() as stack:
         if folder:
             stack.enter_context(catching_signals())
@@ -48,15 +51,19 @@ def run_job(
             costs = supervisor.costs() | {"ranks": team.world.size}
             tree = assemble_tree(case, outcome, supervisor.driver, costs)
 
-        result = Result(tree, case.inputs, team, case.forward)
+        result = Result(
+            with_forecasts(tree, forecasts, case.inputs), case.inputs, team, case.forward
+        )
         if folder:
-            team.on_leader(lambda: _write(result, folder))
+            team.on_leader(lambda: _write(result, folder, "forecasts" in tree.children))
     return result
 
 
-def _write(result: Result, folder: Folder) -> None:
+def _write(result: Result, folder: Folder, had_forecasts: bool) -> None:
     with folder.staging() as staging:
         result.write(staging)
+    if not result.summary["forecasts"] and had_forecasts:
+        (folder.path / "forecasts.csv").unlink(missing_ok=True)
     folder.drop_checkpoint()
 
 

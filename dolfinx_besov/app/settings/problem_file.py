@@ -51,6 +51,9 @@ def read_settings(path: Path | str, overrides: Sequence[str] = ()) -> Settings:
     for name, given in tables["known"].items() if isinstance(tables.get("known"), dict) else ():
         if "file" in (given := spelled_out(given)):
             tables["known"][name] = given | {"file": _beside(path, given["file"])}
+    for given in tables["forecasts"].values() if isinstance(tables.get("forecasts"), dict) else ():
+        if isinstance(given, dict) and "wells" in given:
+            given["wells"] = _beside(path, given["wells"])
     if isinstance(tables.get("pde"), dict) and ".py:" in str(tables["pde"].get("kind")):
         tables["pde"]["kind"] = str(path.parent / str(tables["pde"]["kind"]))
     return validate_settings(tables, f"{path}: ")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, InstanceOf, model_validator
 
 from dolfinx_besov.app.settings.data import DataSettings
 from dolfinx_besov.app.settings.field import FieldSettings, UnknownSettings
+from dolfinx_besov.app.settings.forecasts import ForecastSettings
 from dolfinx_besov.app.settings.inference import InferenceSettings, ParallelSettings
 from dolfinx_besov.app.settings.known import Known
 from dolfinx_besov.app.settings.mesh import MeshSettings
@@ -28,12 +29,14 @@ class Settings(Section):
 
     mesh: InstanceOf[Mesh] | MeshSettings
     pde: PdeSettings
+    title: str | None = None
     field: FieldSettings = FieldSettings()
     known: dict[str, Known] = Field({})
     unknowns: dict[str, UnknownSettings] = Field({})
     prior: PriorSettings = PriorSettings()
     data: DataSettings = DataSettings()
     inference: InferenceSettings = InferenceSettings()
+    forecasts: dict[str, ForecastSettings] = Field({})
     parallel: ParallelSettings = ParallelSettings()
     solver: SolverSettings = SolverSettings()
 

@@ -1,0 +1,1 @@
+"""Where to measure next, and what the readings so far were worth."""
