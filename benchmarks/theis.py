@@ -5,6 +5,7 @@
 CASE is a folder with Lauswiesen's wells.csv, sites.csv and series.csv. Each program tries several
 resolutions, and its fastest one within 0.5% of the largest drawdown counts. Both use one grid for
 all four tests, on one core. MODFLOW's time leaves out writing its input and reading its output.
+Ours is one evaluation, as in a fit, and then the same with the table parsed and the model built.
 """
 
 import argparse
@@ -201,8 +202,8 @@ def main() -> None:
         "dolfinx_besov": (ours(wells, rows, *r, degree) for r in resolutions for degree in (1, 2)),
         "MODFLOW 6": (
             modflow(given.mf6, wells, rows, f / 2, g, n)
-            for f, g in product([1.0, 2.0, 3.0], [0.2, 0.25, 0.3])
-            for n in (80, 110, 150)
+            for f, g in product([2.0, 3.0, 4.0], [0.2, 0.25, 0.3])
+            for n in (45, 60, 80)
         ),
     }
     best = {}

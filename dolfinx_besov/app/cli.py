@@ -42,7 +42,10 @@ Overrides = Annotated[
 @app.command()
 def init(
     kind: Annotated[
-        str, typer.Argument(help="darcy, schroedinger, subdiffusion, direct or custom.")
+        str,
+        typer.Argument(
+            help="darcy, schroedinger, subdiffusion, direct, custom, pumping or regional."
+        ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
 ) -> None:

@@ -13,6 +13,7 @@ from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.inference.approximation import DRAWS
 from dolfinx_besov.inference.target import max_rank
 from dolfinx_besov.models.solvers import MOST_DIRECT_UNKNOWNS
+from dolfinx_besov.models.transient.superposition import MOST_JACOBIAN_ENTRIES
 
 _LIBRARIES = 350e6
 
@@ -45,6 +46,9 @@ def bytes_per_rank(settings: Settings, sizes: Sizes) -> float:
     else:
         # Two live factorisations; nested dissection fills in n^(4/3) entries in 3-D.
         solver = (500, 2500, 3000 + 130 * unknowns ** (1 / 3))[dimension - 1] * unknowns
+    if pde.is_transient:
+        # Three shifts' factorisations, their vectors, and the Jacobian of those at a few sensors.
+        solver = 3 * solver + 2000 * unknowns + min(8000 * sizes.cells, 8 * MOST_JACOBIAN_ENTRIES)
     shared = (solver + 600 * sizes.cells) / settings.parallel.ranks_per_solve
     residuals = min(sizes.readings, 2**dimension * sizes.cells)
     rank = min(max_rank(sizes.coefficients + 1, residuals), residuals, sizes.coefficients)

@@ -32,17 +32,13 @@ def read_wells(source: Any, inputs: "Inputs") -> Table:
     """Every row has a rate, and either coordinates or a `group`."""
     pde = inputs.settings.pde
     required = ["rate", *["component"] * (pde.components > 1)]
-    table = _read(
+    return _read(
         source,
         inputs,
         [*required, "start", "stop"] if pde.is_transient else required,
         ["experiment", "name", "group"],
         required,
     )
-    start, stop = column(table, "start", 0), column(table, "stop", np.inf)
-    table.require(start >= 0, "start is before time 0.")
-    table.require(stop > start, "stop should come after start.")
-    return table
 
 
 def read_points(

@@ -194,6 +194,11 @@ def _parse(
         is_text = isinstance(content, list)
         echo[title] = with_decimal_points(_labels(content), mark) if is_text else content
     titles = {name: raw.titles[column] for column, name in names.items()}
+    if "t" in values and re.match(r"(?i)date|time.?stamp", titles["t"]):
+        raise InputError(
+            f"{raw.source}: {titles['t']!r} holds numbers, which may be a spreadsheet's serial "
+            "numbers. Write dates as 2024-01-31 14:05:00, or title times since the start t."
+        )
     given = pd.DataFrame({titles[n]: times[n] if n in dates else columns[n] for n in titles})
     units = {name: unit for name in values if (unit := split_unit(titles[name])[1])}
     ignored = [title for column, title in enumerate(raw.titles) if column not in names]

@@ -57,8 +57,8 @@ def check_well_posed(system: "System") -> None:
     """Raise `InputError` unless each experiment has one steady state to look for. Collective."""
     space, at = system.space, system.parameters.typical
     if system.free:
-        _check_balance(system, system.free, at)
-        _check_balance(system, system.free, Values(1.1 * at.vector + (at.vector == 0)))
+        check_balance(system, system.free, at)
+        check_balance(system, system.free, Values(1.1 * at.vector + (at.vector == 0)))
 
     # Other null vectors, such as a rotation, are what inverse iteration converges to.
     singular = (
@@ -90,7 +90,7 @@ def check_well_posed(system: "System") -> None:
         vector /= growth or 1
 
 
-def _check_balance(system: "System", free: FreeLevels, at: Values) -> None:
+def check_balance(system: "System", free: FreeLevels, at: Values) -> None:
     comm, experiments = system.space.comm, system.experiments
     states = system.start(at, experiments)
     imbalance = system.imbalance(states, at, experiments)

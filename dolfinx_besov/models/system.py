@@ -159,14 +159,14 @@ class System(Balance):
     @cached_property
     def free(self) -> FreeLevels | None:
         """The constants that no condition fixes. Collective at first."""
-        if self.storage:
-            return None
         at = self.parameters.typical
         state = self.start(at, self.experiments[:1])[:, 0]
         if not self.is_linear:
             # A term such as u³ resists a constant everywhere but at special states.
             state = state + (np.abs(state) + 1e-3) * np.sin(self.space.global_dofs) ** 2 / 100
-        return free_levels(self.conditions, [each.matrix(state, at) for each in self.terms])
+        return free_levels(
+            self.conditions, [each.matrix(state, at) for each in [*self.terms, *self.storage]]
+        )
 
     @cached_property
     def _guesses(self) -> Array:

@@ -117,11 +117,16 @@ def test_each_gives_the_clean_readings(read, text, keys, note):
         ("x,y,group,value\n1,1,xmin,1\n", {}, "both coordinates and a group"),
         (CLEAN, {"baseline": "x,y,value\n10,20,1\n"}, "line 3: the baseline"),
         ("x,y,t,value\n1,1,2024-03-01,1\n", {"storage": 1}, "data.time_origin"),
+        ("x,y,Date,value\n1,1,45352.33,1\n", {"storage": 1}, "serial numbers"),
         ("x,y,t,value\n1,1,01/03/2024,1\n", {"storage": 1}, "2024-01-31"),
         ("x,y,t,value\n1,1,2024-03-01,1\n1,1,60,1\n", {"storage": 1}, "line 3: t is '60'"),
         ("x,y,Date,Time,value\n1,1,2024-03-01,08:00,1\n", {"storage": 1}, "both give t"),
         ("x,y,t,value\n1,1,2024-03-01T09:00Z,1\n", {"storage": 1, "wells": DATED}, "time zone"),
-        (CLEAN, {"storage": 1, "wells": "x,y,rate,start,stop\n1,1,1,5,2\n"}, "stop should come"),
+        (
+            CLEAN,
+            {"storage": 1, "wells": "x,y,rate,start,stop\n1,1,1,5,2\n"},
+            "stop should be after",
+        ),
     ],
 )
 def test_refusals(read, text, keys, cause):

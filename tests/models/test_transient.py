@@ -96,6 +96,16 @@ def test_a_closed_aquifer_stores_its_recharge(source, stored, steps):
 
 
 @BOTH_WAYS
+@pytest.mark.parametrize("start", [0, 1.7e9])
+def test_a_brief_test_in_a_long_record_keeps_its_digits(start, steps):
+    wells = pd.DataFrame({"x": [0.5], "rate": -1, "start": start, "stop": start + 100})
+    pde = {"storage": 1, "initial": 7, "wells": wells, "boundary": {"all": {"flux": 0}}}
+    rows = grid(x=[0.5 - 0.5 / np.sqrt(3)], t=start + np.array([1, 50, 200, 1e4, 3e6]))
+    found = simulate(LINE | {"cells": [20]}, pde, rows, steps, field={"background": 10})
+    np.testing.assert_allclose(7 - found, np.minimum(rows.t - start, 100), atol=0.02)
+
+
+@BOTH_WAYS
 def test_fluxes_balance_what_is_pumped_and_stored(steps):
     wells = pd.DataFrame({"x": [0.4], "rate": -3, "start": 0.1})
     boundary = {"xmin": {"value": "1 + t"}, "xmax": {"value": 0, "transfer": 2}}
@@ -151,6 +161,20 @@ def test_own_equations_follow_their_ordinary_ones():
     np.testing.assert_allclose(simulate(mesh, pde, rows), exact.y[0], atol=5e-3)
     found = simulate(mesh, closed | {"kind": growth, "initial": 1}, rows)
     np.testing.assert_allclose(found, np.exp(times), atol=0.01 * np.exp(8))
+
+
+def navier_stokes(u, v, f):
+    (flow, pressure), (test, mass) = ufl.split(u), ufl.split(v)
+    forces = f * ufl.inner(ufl.grad(flow), ufl.grad(test)) + ufl.inner(ufl.grad(flow) * flow, test)
+    return (forces - pressure * ufl.div(test) - mass * ufl.div(flow)) * ufl.dx
+
+
+def test_a_cavity_that_starts_at_once_settles_to_its_steady_flow():
+    lid = {"all": {"value": [0, 0, "free"]}, "ymax": {"value": ["4 * x * (1 - x)", 0, "free"]}}
+    pde = {"kind": navier_stokes, "components": 3, "degrees": [2, 2, 1], "boundary": lid}
+    rows = grid(x=[0.3], y=[0.7], component=[0, 1, 2], t=[2.0])
+    found = simulate(SQUARE, pde | {"storage": [1, 1, 0]}, rows)
+    np.testing.assert_allclose(found, simulate(SQUARE, pde, rows), rtol=1e-4)
 
 
 def leaky(u, v, f, R):

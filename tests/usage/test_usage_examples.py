@@ -8,6 +8,8 @@ import pytest
 from usage_helpers import ROOT, command, launch, relative_error
 
 import dolfinx_besov as besov
+from dolfinx_besov.app.experiments import build_experiments
+from dolfinx_besov.app.readings import read_observations
 
 TEMPLATES = {"darcy": 0.3, "schroedinger": 0.15, "subdiffusion": 0.1, "direct": 0.2, "custom": 0.3}
 DEMOS = {"reaction_diffusion": 0.4, "elastography": 0.4}
@@ -58,3 +60,13 @@ def test_a_demo_recovers_its_field_alone_and_on_two_ranks(name, bound):
     shared = launch(2, script)
     assert shared.returncode == 0, shared.stderr
     assert float(shared.stdout.split()[-1]) == pytest.approx(demo["error"], abs=0.005)
+
+
+@pytest.mark.parametrize(("kind", "rows", "noise"), [("pumping", 5400, 0.003), ("regional", 26, 1)])
+def test_a_groundwater_example_is_explained_by_its_truth(kind, rows, noise, tmp_path):
+    command("init", kind, tmp_path)
+    problem = besov.Problem.from_file(tmp_path / "problem.toml")
+    data = read_observations(problem.inputs, build_experiments(problem.inputs))
+    exact = problem.simulate(tmp_path / "truth.csv", tmp_path / "observations.csv")["value"]
+    assert data.is_fitted.sum() == rows
+    assert ((data.value - exact) / data.sigma).std() == pytest.approx(noise, rel=0.25)

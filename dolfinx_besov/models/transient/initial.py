@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.core.agreement import total
+from dolfinx_besov.core.agreement import everywhere, total
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, BlockProduct, Indices
 from dolfinx_besov.models.factorizations import Factorization
 from dolfinx_besov.models.forcing import interpolant
 from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.physics import Data
-from dolfinx_besov.models.posedness import check_well_posed, free_levels
+from dolfinx_besov.models.posedness import NEGLIGIBLE, check_well_posed, free_levels
 from dolfinx_besov.models.sensors import place_matrix
 from dolfinx_besov.models.steady import SteadyModel
 from dolfinx_besov.models.system import System
@@ -60,6 +60,18 @@ class GivenStart:
     def __call__(self, at: Values, experiments: Indices) -> list[Start]:
         return [self._start(at, experiment) for experiment in experiments]
 
+    def is_at_rest(self, experiment: int) -> bool:
+        """Whether it is steady under the data of time 0, whatever the unknowns are. Collective."""
+        system, typical = self._system, self._system.parameters.typical.vector
+        if self.has_unknowns or system.loads.has_unknowns or not system.weak.is_homogeneous:
+            return False
+        generic = (typical + (typical == 0)) * (2 + np.cos(np.arange(len(typical))))
+        state = self._start(at := Values(generic), experiment).state[:, None]
+        left = system.space.summed(system.imbalance(state, at, np.array([experiment])))
+        sizes = system.space.summed(abs(system.matrix(state[:, 0], at)) @ np.abs(state))
+        is_balanced = np.abs(left) <= NEGLIGIBLE * sizes
+        return everywhere(system.space.comm, is_balanced[~system.conditions.fixed].all())
+
     def _start(self, at: Values, experiment: int) -> Start:
         space, values = self._system.space, self._system.conditions.values
 
@@ -89,7 +101,7 @@ class SteadyStart:
         self._system, self._model, at = system, SteadyModel(system), system.parameters.typical
         state = system.start(at, system.experiments[:1])[:, 0]
         matrices = [each.matrix(state, at) for each in system.terms]
-        if system.is_linear and free_levels(system.conditions, matrices):
+        if system.is_linear and not system.free and free_levels(system.conditions, matrices):
             raise InputError(
                 'initial = "steady" needs a boundary that fixes the level: a value, or a value '
                 "with a transfer. Or give the initial state itself."
@@ -100,6 +112,9 @@ class SteadyStart:
         states, inverses = self._model.solve(at, experiments)
         solved = zip(experiments, np.ascontiguousarray(states.T), inverses, strict=True)
         return [self._start(at, *each) for each in solved]
+
+    def is_at_rest(self, experiment: int) -> bool:
+        return True
 
     def _start(self, at: Values, experiment: int, state: Array, inverse: Factorization) -> Start:
         linearized = cache(lambda: Linearized(self._system, at, experiment, state, inverse))

@@ -8,6 +8,7 @@ from dolfinx_besov.core.agreement import everywhere, shared_errors, total
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array, Linearization, Map
 from dolfinx_besov.models.parameters import TIME, Values
+from dolfinx_besov.models.posedness import check_balance
 from dolfinx_besov.models.system import System
 from dolfinx_besov.models.transient.gauges import Gauges, Record
 from dolfinx_besov.models.transient.initial import GivenStart, Initial, SteadyStart
@@ -31,15 +32,17 @@ class TransientModel:
     """
 
     is_transient = True
-    is_regression = has_free_level = False
+    is_regression = False
     order = 1.0
 
     def __init__(self, system: System, initial: Initial = None, tolerance: float = 1e-4) -> None:
         self.system, self.tolerance = system, tolerance
         self.degree, self.state_size = system.space.degree, system.space.global_size
-        self.counts = system.factorizer.counts
         if fault := self.fault(system.parameters.typical):
             raise InputError(fault)
+        self.counts, self.has_free_level = system.factorizer.counts, system.free is not None
+        if system.free:
+            check_balance(system, system.free, system.parameters.typical)
         self.start = SteadyStart(system) if initial == "steady" else GivenStart(system, initial)
 
     def observe(self, rows: Sites | Probes) -> Map:

@@ -13,7 +13,6 @@ from operator import add
 import numpy as np
 from mpi4py import MPI
 
-from dolfinx_besov.core.agreement import largest
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.models.factorizations import Factorization
@@ -30,6 +29,8 @@ MOST_KNOTS_PER_STEP = 256
 MOST_NEWTON_STEPS = 12
 # Relative to the tolerance. Newton's error must be too small to roughen the readings.
 NEWTON = 1e-6
+# Within this many times that, an iteration that brings no progress has met rounding error.
+ROUNDING = 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,13 @@ class Step:
         time: Its time.
         since: The time since the last jump, of it and of the states that predict it, latest first.
         weights: Those of it and of the latest states in its rate of change.
-        accuracy: The size of Newton's error.
+        accuracy: The size of Newton's error in each component.
     """
 
     time: float
     since: Array
     weights: Array
-    accuracy: float
+    accuracy: Array
 
 
 class Stepper:
@@ -58,6 +59,16 @@ class Stepper:
         varies = any(TIME in each.samples.variables for each in self.system.terms)
         self._is_constant = self.system.is_linear and not varies
         self._latest: tuple[float, Factorization] | None = None
+        # What has no storage, such as a pressure, follows the rest at once and may jump.
+        stores = system.space.summed(self.storage.diagonal()) > 0
+        self._is_smooth = stores | (system.conditions.follows >= system.space.element_size)
+        self._dofs = [np.unique(each[stores[each]]) for each in system.space.component_dofs]
+
+    def sizes(self, state: Array) -> Array:
+        """Each component's largest magnitude."""
+        sizes = np.array([np.abs(state[dofs]).max(initial=0) for dofs in self._dofs])
+        self.system.space.comm.Allreduce(MPI.IN_PLACE, sizes, MPI.MAX)
+        return sizes
 
     def inverse(self, state: Array, at: Values, shift: float, exact: bool = True) -> Factorization:
         """Unless it must be `exact`, that of an earlier state will do."""
@@ -71,15 +82,18 @@ class Stepper:
         """The next state and its prediction, from the states before it, latest first."""
         system, at, shift = self.system, Values(self.at.vector, step.time), step.weights[0]
         predicted = _sum(interpolation(step.since[1:], step.since[:1])[0], latest)
-        state = np.where(system.conditions.fixed, system.prescribed(at, self._own)[:, 0], predicted)
+        state = np.where(self._is_smooth, predicted, latest[0])
+        state = np.where(system.conditions.fixed, system.prescribed(at, self._own)[:, 0], state)
         inverse, before = self.inverse(state, at, shift, exact=system.is_linear), np.inf
         for _ in range(MOST_NEWTON_STEPS):
             stored = self.storage @ rate_of(step, [state, *latest])
             change = inverse.solve(
                 system.imbalance(state[:, None], at, self._own) - stored[:, None]
             )
-            state, size = state + change[:, 0], largest(system.space.comm, change)
-            if system.is_linear or size * (min(size / before, 1) or 1) <= step.accuracy:
+            state, size = state + change[:, 0], (self.sizes(change) / step.accuracy).max()
+            if system.is_linear or size * (min(size / before, 1) or 1) <= 1:
+                return state, predicted
+            if before / 2 < size <= ROUNDING:
                 return state, predicted
             if size > before / 100:
                 del inverse
@@ -158,8 +172,7 @@ class _Scale:
 
     def __init__(self, stepper: Stepper, start: Array, ends: list[float], tolerance: float) -> None:
         system, self._start, self._tolerance = stepper.system, start, tolerance
-        self._comm, own = system.space.comm, np.array([stepper.experiment])
-        self._dofs = [np.unique(each) for each in system.space.component_dofs]
+        self._sizes, own = stepper.sizes, np.array([stepper.experiment])
         self._size = self._sizes(start)
         self._seen, self._expected = 0 * self._size, 0 * self._size
         times = np.union1d(
@@ -192,12 +205,7 @@ class _Scale:
         change = np.maximum(self._expected, self._seen)
         rounding = 1e-12 * (self._size + change.max()) + 1e-300
         self._allowed = np.maximum(self._tolerance / 4 * change, 100 * rounding)
-        self.accuracy = np.maximum(NEWTON * self._allowed, rounding).min()
-
-    def _sizes(self, state: Array) -> Array:
-        sizes = np.array([np.abs(state[dofs]).max(initial=0) for dofs in self._dofs])
-        self._comm.Allreduce(MPI.IN_PLACE, sizes, MPI.MAX)
-        return sizes
+        self.accuracy = np.maximum(NEWTON * self._allowed, rounding)
 
 
 def rate_of(step: Step, states: Sequence[Array]) -> Array:

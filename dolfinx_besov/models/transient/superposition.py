@@ -17,7 +17,6 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
-from dolfinx_besov.core.agreement import everywhere
 from dolfinx_besov.core.compiling import compiled
 from dolfinx_besov.core.maps import Array, Indices, Linearization
 from dolfinx_besov.core.sparse_kernels import multiply
@@ -27,11 +26,13 @@ from dolfinx_besov.models.transient.expansion import Expansion, Source
 from dolfinx_besov.models.transient.gauges import Gauges, Record, Slopes
 from dolfinx_besov.models.transient.initial import GivenStart, Start, SteadyStart
 from dolfinx_besov.models.transient.relaxation import Relaxation
+from dolfinx_besov.models.transient.timeline import Timeline
 
 # A change of the data by less than this share may be too recent for the shifts to resolve.
 SLIGHT = 1e-3
 # A flux is a difference across one cell, which magnifies the state's error.
 FLUX_TOLERANCE = 1e-2
+LEAST_TOLERANCE = 1e-9
 # A linearisation that is asked for a block is expected to serve about this many.
 PRODUCTS = 16
 MOST_JACOBIAN_ENTRIES = 2**26
@@ -57,10 +58,13 @@ class Superposition:
         self.gauges, self.start_moves = gauges, start.has_unknowns
         courses = [_sources(each, start) for each in records]
         pairs = list(zip(records, courses, strict=True))
-        longest = max((each.timeline.knots[-1] for each in records), default=1.0)
-        lags = [_shortest_lag(each, levels) for each, (_, levels) in pairs]
-        tolerance = max(tolerance * FLUX_TOLERANCE, 1e-9) if gauges.derived else tolerance
-        self.relaxation = Relaxation(order, min([longest, *lags]), longest, tolerance)
+        active = [(each.timeline, levels) for each, (_, levels) in pairs if len(levels)]
+        longest = max((_longest_lag(*each) for each in active), default=1.0)
+        shortest = min([longest, *(_shortest_lag(*each) for each in active)])
+        # The error is relative to a source that acts throughout. A brief one needs more digits.
+        share = min([1.0, *(4 * _least_total(*each) / longest for each in active)])
+        tolerance *= 2.0 ** np.floor(np.log2(share)) * (FLUX_TOLERANCE if gauges.derived else 1)
+        self.relaxation = Relaxation(order, shortest, longest, max(tolerance, LEAST_TOLERANCE))
         self._series = [_Series(each, *own, self.relaxation) for each, own in pairs]
         terms = len(self.relaxation.shifts) * self.relaxation.terms
         parameters = gauges.system.parameters
@@ -85,26 +89,30 @@ class Superposition:
 
 def _sources(record: Record, start: GivenStart | SteadyStart) -> tuple[Array, Array]:
     """The instants whose data span all others, and their weights ℓ at the knots. Collective."""
-    timeline, system = record.timeline, record.gauges.system
+    timeline = record.timeline
     chosen, levels = spanning_columns(timeline.courses)
-    instants, at, own = (
-        timeline.knots[chosen],
-        system.parameters.typical,
-        np.array([record.experiment]),
-    )
-    is_at_rest = isinstance(start, SteadyStart)
-    if not (start.has_unknowns or system.loads.has_unknowns) and system.weak.is_homogeneous:
-        is_zero = not (start(at, own)[0].state.any() | system.loads(at, own).any())
-        is_at_rest = everywhere(system.space.comm, is_zero)
+    instants = timeline.knots[chosen]
     # While nothing has changed since a state of rest, there is nothing to solve.
     acts = (timeline.rates(instants) != timeline.rates(np.zeros(1))).any(axis=0)
-    acts |= timeline.has_formulas or not is_at_rest
+    acts |= timeline.has_formulas or not start.is_at_rest(record.experiment)
     return instants[acts], levels[acts]
 
 
-def _shortest_lag(record: Record, levels: Array) -> float:
+def _longest_lag(timeline: Timeline, levels: Array) -> float:
+    """The time from the first change of the data to the last reading."""
+    first = np.argmax(levels.any(axis=0))
+    return timeline.knots[-1] - (timeline.knots[first - 1] if first else 0)
+
+
+def _least_total(timeline: Timeline, levels: Array) -> float:
+    """The largest ∫ ℓ dt of the source that has least."""
+    totals = np.cumsum((levels[:, 1:] + levels[:, :-1]) / 2 * np.diff(timeline.knots), axis=1)
+    return max(np.abs(totals).max(axis=1).min(), 1e-300)
+
+
+def _shortest_lag(timeline: Timeline, levels: Array) -> float:
     """The least time from a change of the data to a reading."""
-    knots, times = record.timeline.knots, np.unique(record.timeline.times)
+    knots, times = timeline.knots, np.unique(timeline.times)
     variation = np.cumsum(np.abs(np.diff(levels, prepend=0)).max(axis=0, initial=0))
     reached = np.interp(times, knots, variation, left=0) - SLIGHT
     after = np.searchsorted(variation, reached[reached > 0])

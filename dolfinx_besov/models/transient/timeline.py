@@ -15,7 +15,7 @@ from dolfinx_besov.models.physics import Experiment
 from dolfinx_besov.observations.sites import distinct
 
 # Relative to the time: a change within this is a jump, and a reading this soon after is before it.
-INSTANT, SAME_TIME = 1e-13, 1e-9
+INSTANT, SAME_TIME = 1e-14, 1e-12
 # Relative to a formula's range, the error of straight lines between its knots.
 STRAIGHT = 2e-5
 FIRST_KNOTS = 4096

@@ -59,7 +59,7 @@ class _Trajectory:
     ) -> None:
         self._stepper, self._record, self._start = stepper, record, start
         self._gauges, self._experiment = record.gauges, record.experiment
-        self._steps = [Step(0.0, np.zeros(1), np.zeros(1), 0.0)]
+        self._steps = [Step(0.0, np.zeros(1), np.zeros(1), np.zeros(1))]
         self._kept, self._stride = {0: start.state}, HISTORY
         marching = record.timeline.times.any()
         for taken in stepper.march(record, start.state, tolerance) if marching else ():
