@@ -34,9 +34,11 @@ class SolverSettings:
 
     Attributes:
         petsc_options: They override the defaults, as in {"ksp_type": "cg", "pc_type": "gamg"}.
+        has_storage: Whether a mass matrix may dominate, as in a short time step.
     """
 
     petsc_options: dict[str, Any] = field(default_factory=dict)
+    has_storage: bool = False
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -87,6 +89,10 @@ class SolverSettings:
                 "pc_hypre_boomeramg_relax_type_up": "backward-SOR/Jacobi",
                 "pc_hypre_boomeramg_no_CF": True,
             }
+            if self.has_storage:
+                # A mass matrix gets no coarse grid, and then the sweep down is the only one.
+                defaults["pc_hypre_boomeramg_relax_type_down"] = "symmetric-SOR/Jacobi"
+                defaults["pc_hypre_boomeramg_relax_type_up"] = "symmetric-SOR/Jacobi"
             if self.chosen.get("ksp_type", "cg") in ("cg", "gmres"):
                 # A preconditioned residual can be small while the true one is not.
                 defaults["ksp_norm_type"] = "unpreconditioned"

@@ -1,6 +1,7 @@
 """An equation made discrete: what steady and transient models solve."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import add
 from typing import cast
@@ -85,7 +86,7 @@ class System(Balance):
         self, parameters: Parameters, physics: Physics, solver: SolverSettings | None = None
     ) -> None:
         self.parameters, self.physics = parameters, physics
-        self._solver = solver or SolverSettings()
+        self._solver = replace(solver or SolverSettings(), has_storage=physics.storage is not None)
         levels = len(floating_groups(physics.experiments))
         self.space = space = Space(parameters.domain, physics.degree, physics.components, levels)
         self.conditions = Conditions(space, parameters, physics.experiments)

@@ -119,6 +119,13 @@ def test_fluxes_balance_what_is_pumped_and_stored(steps):
     np.testing.assert_allclose(inflow, (after - before) / (2 * gap), atol=2e-3)
 
 
+@BOTH_WAYS
+def test_multigrid_gives_what_a_factorisation_does(steps):
+    problem = SQUARE, {"storage": 1, "source": 1}, grid(x=[0.2], y=[0.3], t=[0.001, 0.3]), steps
+    found = simulate(*problem, solver={"petsc_options": {"pc_type": "hypre"}})
+    np.testing.assert_allclose(found, simulate(*problem), rtol=1e-7)
+
+
 def test_a_steady_start_lasts_until_a_well_starts():
     wells = pd.DataFrame({"x": [0.5], "rate": -1, "start": 10})
     pde = {"storage": 1, "source": 8, "wells": wells, "initial": "steady"}
