@@ -39,6 +39,8 @@ def explained(target: Array, values: Array, effect: Array) -> float:
     values = values - values.mean(axis=0)
     sizes, components = np.linalg.eigh(values @ values.T)
     leading = components[:, sizes > 1e-8 * sizes[-1]][:, -_COMPONENTS:]
-    basis = linalg.orth(np.column_stack([np.ones(len(target)), leading, leading[:, -1:] ** [2, 3], effect]), 1e-8)
+    basis = linalg.orth(
+        np.column_stack([np.ones(len(target)), leading, leading[:, -1:] ** [2, 3], effect]), 1e-8
+    )
     left = np.sum((target - basis @ (basis.T @ target)) ** 2) / (len(target) - basis.shape[1])
     return max(1 - left / (target.var(ddof=1) or left or 1), 0.0)

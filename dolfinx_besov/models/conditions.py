@@ -11,9 +11,9 @@ from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Indices, Mask
 from dolfinx_besov.models.forcing import Forcing, Nodes, Schedule
 from dolfinx_besov.models.operators import Term
-from dolfinx_besov.models.parameters import Parameters
+from dolfinx_besov.models.parameters import Integrand, Parameters
 from dolfinx_besov.models.physics import Experiment, Formula, Wells, part_of
-from dolfinx_besov.models.quadrature import Integrand, Load, Region, load, mass
+from dolfinx_besov.models.quadrature import Load, Region, load, mass
 from dolfinx_besov.models.sensors import place_matrix
 from dolfinx_besov.models.space import Space
 

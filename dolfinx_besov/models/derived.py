@@ -86,10 +86,10 @@ class Flux:
         facets = space.domain.facets(group)
         shared = {name: np.intersect1d(facets, own) for name, own in conditions.facets.items()}
         shared = {name: own for name, own in shared.items() if own.size}
-        if not shared:
+        if not shared and not _is_wall(system, facets):
             raise InputError(
-                f"The flux through {group!r} cannot be read, since pde.boundary has no condition "
-                "there: nothing enters or leaves through it."
+                f"The flux through {group!r} cannot be read. A flux is what a condition in "
+                "pde.boundary lets in, and there is no condition there."
             )
         loads = Forcing(space, len(system.experiments))
         self._exchange = Balance(conditions.add_exchange(loads, shared), loads)
@@ -119,6 +119,17 @@ class Flux:
         by_state = sum(w[None] @ b.matrix(state, at) for b, w in self._parts)
         by_unknowns = sum(b.gradient(state, at, experiment, w)[None] for b, w in self._parts)
         return sparse.csr_array(by_state), sparse.csr_array(by_unknowns)
+
+
+def _is_wall(system: System, facets: Indices) -> bool:
+    """Whether nothing passes facets that have no condition, so that 0 is their flux."""
+    domain, experiments = system.space.domain, system.physics.experiments
+    fed = {group for each in experiments if each.wells for group in each.wells.places.group}
+    return (
+        bool(np.isin(facets, domain.facets("all")).all())
+        and not system.weak.form.integrals_by_type("exterior_facet")
+        and not any(np.isin(facets, domain.facets(g)).any() for g in fed & set(domain.groups))
+    )
 
 
 class Quantity:

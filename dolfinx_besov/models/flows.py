@@ -26,9 +26,9 @@ from dolfinx_besov.models.factorizations import Factorizer
 from dolfinx_besov.models.forcing import Forcing
 from dolfinx_besov.models.forms import compile_form
 from dolfinx_besov.models.operators import Pattern
-from dolfinx_besov.models.parameters import Values
+from dolfinx_besov.models.parameters import Integrand, Values
 from dolfinx_besov.models.physics import Formula, Wells, part_of
-from dolfinx_besov.models.quadrature import Integrand, Region, load
+from dolfinx_besov.models.quadrature import Region, load
 from dolfinx_besov.models.solvers import SolverSettings
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.system import System

@@ -10,9 +10,9 @@ from scipy import sparse
 from dolfinx_besov.core.agreement import shared_errors
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.models.field import node_points
-from dolfinx_besov.models.parameters import TIME, Parameters, Sampled, Samples, Values
+from dolfinx_besov.models.parameters import TIME, Integrand, Parameters, Sampled, Samples, Values
 from dolfinx_besov.models.physics import Data, part_of
-from dolfinx_besov.models.quadrature import Integrand, Load, Region
+from dolfinx_besov.models.quadrature import Load, Region
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.observations.functionals import lagrange
 

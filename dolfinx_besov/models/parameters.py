@@ -79,6 +79,25 @@ class Parameters:
         return sparse.csr_array((matrix.data, columns, matrix.indptr), shape)
 
 
+@dataclass(frozen=True)
+class Integrand:
+    """A product of formulas, with what messages call it."""
+
+    parameters: Parameters
+    factors: Sequence[Formula]
+    name: str
+
+    @property
+    def is_cellwise(self) -> bool:
+        """Whether it is constant in each cell."""
+        spaces, unknowns = self.parameters.spaces, variables_of(*self.factors) - {TIME}
+        return all(spaces[each].degree == 0 for each in unknowns) and all(
+            isinstance(each, Expression) and not each.varies_in_space
+            for each in self.factors
+            if variables_of(each)
+        )
+
+
 class Samples(ABC):
     """A vector that depends on the unknowns and the time. Nothing here communicates.
 

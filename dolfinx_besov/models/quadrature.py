@@ -5,7 +5,7 @@ where a source that jumps across a facet is unambiguous. An integral is linear i
 which makes its derivative by the unknowns exact.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,20 +14,17 @@ import numpy as np
 from scipy import sparse
 
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.models.domain import Domain
 from dolfinx_besov.models.operators import Term
 from dolfinx_besov.models.parameters import (
-    TIME,
+    Integrand,
     Joined,
-    Parameters,
     Sampled,
     Samples,
     product,
     variables_of,
 )
-from dolfinx_besov.models.physics import Formula
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.tensor import TensorOperator
 from dolfinx_besov.observations.functionals import lagrange, shape_values
@@ -61,25 +58,6 @@ class Region:
             return cls.of_facets(domain, domain.facets(group))
         cells = domain.local_cell[domain.arrays.cell_groups[group]]
         return cls(domain.arrays.dimension, [cells[cells >= 0]])
-
-
-@dataclass(frozen=True)
-class Integrand:
-    """A product of formulas, with what messages call it."""
-
-    parameters: Parameters
-    factors: Sequence[Formula]
-    name: str
-
-    @property
-    def is_cellwise(self) -> bool:
-        """Whether it is constant in each cell."""
-        spaces, unknowns = self.parameters.spaces, variables_of(*self.factors) - {TIME}
-        return all(spaces[each].degree == 0 for each in unknowns) and all(
-            isinstance(each, Expression) and not each.varies_in_space
-            for each in self.factors
-            if variables_of(each)
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,8 @@ from dolfinx_besov.core.agreement import everywhere, shared_errors
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.models.field import node_points
-from dolfinx_besov.models.parameters import Itself, Parameters, Sampled, Samples
+from dolfinx_besov.models.parameters import Integrand, Itself, Parameters, Sampled, Samples
 from dolfinx_besov.models.physics import Formula, Physics
-from dolfinx_besov.models.quadrature import Integrand
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.observations.functionals import lagrange
 from dolfinx_besov.priors.unknown import COEFFICIENT

@@ -17,11 +17,11 @@ from dolfinx_besov.models.constraints import Constraints, FreeLevels
 from dolfinx_besov.models.equations import EQUATIONS, Residual
 from dolfinx_besov.models.factorizations import Factorization, Factorizer
 from dolfinx_besov.models.forcing import Forcing, interpolant
+from dolfinx_besov.models.free_levels import free_levels
 from dolfinx_besov.models.operators import AssembledOperator, Term
-from dolfinx_besov.models.parameters import TIME, Parameters, Values
+from dolfinx_besov.models.parameters import TIME, Integrand, Parameters, Values
 from dolfinx_besov.models.physics import Boundary, Experiment, Physics, part_of
-from dolfinx_besov.models.posedness import free_levels
-from dolfinx_besov.models.quadrature import Integrand, Region, mass
+from dolfinx_besov.models.quadrature import Region, mass
 from dolfinx_besov.models.solvers import SolverSettings
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.symbols import Symbols

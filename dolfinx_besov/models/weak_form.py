@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ufl
 from dolfinx import fem
@@ -16,9 +16,7 @@ from dolfinx_besov.core.maps import Array
 from dolfinx_besov.models.parameters import Joined, slices
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.subdomains import Subdomains
-
-if TYPE_CHECKING:
-    from dolfinx_besov.models.symbols import Symbols
+from dolfinx_besov.models.symbols import Symbols
 
 
 class WeakForm:
@@ -32,7 +30,7 @@ class WeakForm:
     """
 
     def __init__(
-        self, write: Callable[[ufl.Argument], Any], symbols: "Symbols", test_space: Space
+        self, write: Callable[[ufl.Argument], Any], symbols: Symbols, test_space: Space
     ) -> None:
         self.space, self.test_space = symbols.space, test_space
         self.u, self.v = symbols.u, ufl.TestFunction(test_space.dolfinx)

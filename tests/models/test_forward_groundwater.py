@@ -70,6 +70,15 @@ def test_fluxes_means_and_differences_of_a_uniform_flow(shape):
     np.testing.assert_allclose(found, [10, -10, 0, 2, 1.5, 1.5], atol=1e-12)
 
 
+def test_nothing_passes_a_wall_unless_a_rate_is_spread_over_it():
+    pde = {"kind": "darcy", "boundary": ENDS}
+    forward, readings = build(fluxes("ymin", "xmin"), pde=pde)
+    point = readings.linearize(np.zeros(forward.size))
+    np.testing.assert_allclose([point.value, point.jvp(np.ones((32, 1)))[:, 0]], [[0, 2], [0, 2]])
+    with pytest.raises(InputError, match="no condition"):
+        read(fluxes("ymin"), pde=pde | {"wells": pd.DataFrame({"group": ["ymin"], "rate": 1})})
+
+
 def test_the_flux_through_part_of_a_held_boundary():
     pde = {"kind": "darcy", "source": 8}
     np.testing.assert_allclose(read(fluxes("xmin", "all"), pde=pde), [-2, -8])
