@@ -50,11 +50,7 @@ def check_well_posed(system: System) -> None:
         vector /= growth or 1
 
 
-<<<<<<< HEAD
-def check_balance(system: "System", free: FreeLevels, at: Values) -> None:
-=======
-def _check_balance(system: System, free: FreeLevels, at: Values) -> None:
->>>>>>> 87f5267 (Read a wall's flux as zero, and give the demos their pictures)
+def check_balance(system: System, free: FreeLevels, at: Values) -> None:
     comm, experiments = system.space.comm, system.experiments
     states = system.start(at, experiments)
     imbalance = system.imbalance(states, at, experiments)

@@ -12,9 +12,10 @@ from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, BlockProduct, Indices
 from dolfinx_besov.models.factorizations import Factorization
 from dolfinx_besov.models.forcing import interpolant
+from dolfinx_besov.models.free_levels import NEGLIGIBLE, free_levels
 from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.physics import Data
-from dolfinx_besov.models.posedness import NEGLIGIBLE, check_well_posed, free_levels
+from dolfinx_besov.models.posedness import check_well_posed
 from dolfinx_besov.models.sensors import place_matrix
 from dolfinx_besov.models.steady import SteadyModel
 from dolfinx_besov.models.system import System
