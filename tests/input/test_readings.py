@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from dolfinx_besov.results.stored_inputs import table_dataset
+from dolfinx_besov.io.stored_table import table_dataset
 
 from dolfinx_besov import InputError
 from dolfinx_besov.app.experiments import build_experiments
