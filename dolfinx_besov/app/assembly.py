@@ -11,6 +11,7 @@ from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.residual_table import residual_table
 from dolfinx_besov.app.stored_inputs import input_groups
 from dolfinx_besov.app.summary import summarize
+from dolfinx_besov.app.units import stated_system
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array
@@ -57,6 +58,7 @@ def assemble_tree(
         "fingerprint": case.fingerprints[0],
         "summary": json.dumps(finite({"format_version": FORMAT_VERSION} | summary)),
         "settings": json.dumps(resolved),
+        "unit_system": json.dumps(stated_system(data.table, case.inputs)),
         "history": json.dumps(finite(history)),
         "measures": json.dumps(driver.measures),
         "versions": json.dumps({name: metadata.version(name) for name in _PACKAGES}),

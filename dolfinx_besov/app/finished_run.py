@@ -20,6 +20,7 @@ from dolfinx_besov.app.residual_table import with_columns
 from dolfinx_besov.app.sites import find_sites
 from dolfinx_besov.app.stored_inputs import stored_inputs
 from dolfinx_besov.app.tables import read_points, read_wells
+from dolfinx_besov.app.units import with_system
 from dolfinx_besov.app.unknowns import build_unknowns
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most
@@ -54,7 +55,8 @@ class Result(Decisions):
     ) -> None:
         self.tree = tree
         self.summary: dict[str, Any] = json.loads(tree.attrs["summary"])
-        self._inputs, self._team = inputs, team
+        self._inputs = with_system(inputs, json.loads(tree.attrs.get("unit_system", "{}")))
+        self._team = team
         if forward:
             self._forward = forward
 

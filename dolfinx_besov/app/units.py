@@ -42,11 +42,26 @@ def in_common_units(table: Table, inputs: "Inputs") -> Table:
 
 def time_unit(inputs: "Inputs", table: Table) -> str:
     """The unit of time that is given, or else the first that is stated, or else seconds."""
-    stated = _stated(table, inputs)
+    return stated_system(table, inputs).get("time", "s")
+
+
+def stated_system(table: Table, inputs: "Inputs") -> dict[str, str]:
+    """The units of length and time, as far as the settings or the tables tell them."""
+    given, stated = inputs.settings.data.units or UnitSettings(), _stated(table, inputs)
     # A rate's title may be the only one that speaks of time.
-    parts = [*stated, *(unit.rpartition("/")[2].strip() for unit in stated)]
-    given = inputs.settings.data.units or UnitSettings()
-    return given.time or next((unit for unit in parts if powers(unit) == (0, 1)), "s")
+    parts = [*stated, *(unit.rpartition("/")[2].strip() for unit in stated if "/" in unit)]
+    system = {
+        "length": given.length or next((unit for unit in stated if powers(unit) == (1, 0)), ""),
+        "time": given.time or next((unit for unit in parts if powers(unit) == (0, 1)), ""),
+    }
+    return {key: unit for key, unit in system.items() if unit}
+
+
+def with_system(inputs: "Inputs", system: dict[str, str]) -> "Inputs":
+    """The inputs with the units of a fit, to which later tables are then converted."""
+    data = inputs.settings.data.model_copy(update={"units": UnitSettings(**system)})
+    settings = inputs.settings.model_copy(update={"data": data})
+    return replace(inputs, settings=settings) if system else inputs
 
 
 def _measured(table: Table, inputs: "Inputs") -> list[str]:
@@ -65,11 +80,10 @@ def _stated(table: Table, inputs: "Inputs") -> dict[str, str]:
 
 
 def _require_agreement(table: Table, inputs: "Inputs") -> None:
-    stated, given = _stated(table, inputs), inputs.settings.data.units or UnitSettings()
+    stated = _stated(table, inputs)
     if len(stated) + bool(inputs.settings.data.units) < 2:
         return
-    length = given.length or next((unit for unit in stated if powers(unit) == (1, 0)), "")
-    time = time_unit(inputs, table)
+    length, time = stated_system(table, inputs).get("length", ""), time_unit(inputs, table)
     for unit in stated:
         exponents = powers(unit)
         if exponents and (length or not exponents[0]):

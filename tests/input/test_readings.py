@@ -5,14 +5,14 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from dolfinx_besov.io.stored_table import table_dataset
 
-from dolfinx_besov import InputError
+from dolfinx_besov import InputError, Problem, load
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.readings import read_observations
 from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.io.stored_table import table_dataset
 from dolfinx_besov.io.units import conversion
 from dolfinx_besov.observations.screening import copies, no_data_codes
 
@@ -231,3 +231,16 @@ def test_the_sheet_with_the_columns_is_read(read, tmp_path):
         assert readings.table.where(0).endswith("row 3 (7)")
     with pytest.raises(InputError, match=r"several sheets.*two\.ods#april"):
         read(tmp_path / "two.ods")
+
+
+def test_a_stored_result_keeps_its_clock_and_its_units(tmp_path):
+    wells = pd.DataFrame({"x": [0.5], "rate": -1, "start": "2024-03-01 08:00"})
+    pde = {"kind": "darcy", "storage": 3000, "wells": wells}
+    problem = Problem(mesh={"box": [[0], [1]], "cells": [8]}, pde=pde, field={"varies": False})
+    dated = pd.DataFrame({"x (m)": 0.25, "t": ["2024-03-01 08:02", "2024-03-01 08:10"]})
+    readings = dated.assign(value=problem.simulate(0, dated)["value"])
+    problem.with_data(readings, noise=1e-5).run(tmp_path, progress=False)
+    for points in dated, pd.DataFrame({"x (cm)": 25, "t (min)": [2, 10]}):
+        predicted = load(tmp_path).predict(points)
+        assert predicted["t"].tolist() == [120, 600]
+        np.testing.assert_allclose(predicted["state_mean"], readings["value"], atol=3e-5)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from dolfinx_besov.core.compiling import compiled
 from dolfinx_besov.core.maps import Array
@@ -77,6 +76,8 @@ class Relaxation:
         return amplitudes @ basis.synthesis
 
     def _after_step(self, lags: Array) -> Array:
+        from scipy.interpolate import make_interp_spline
+
         samples = int(SAMPLES_PER_DECADE * (np.log10(lags[-1] / lags[0]) + 1))
         exact = lags if len(lags) <= samples else np.geomspace(lags[0] / 2, 2 * lags[-1], samples)
         amplitudes = _step_responses(self._basis.rates, exact, self._order) @ self._basis.analysis.T
