@@ -14,7 +14,7 @@ from dolfinx_besov.models.quadrature import Region, shape_integrals
 
 # Relative to a matrix's entries, less than this is rounding error.
 NEGLIGIBLE = 1e-14
-REMEDY = "Give a value, or a value with a transfer, on some of its boundary."
+REMEDY = "Give a value, or a value with a transfer, on some of the boundary."
 
 
 def free_levels(conditions: Conditions, matrices: list[sparse.csr_array]) -> FreeLevels | None:

@@ -24,6 +24,8 @@ def check_well_posed(system: System) -> None:
     singular = (
         "The equation is singular: its conditions may leave something free, such as a rotation."
     )
+    if not any(each.value for each in system.physics.experiments[0].boundaries.values()):
+        singular += f" {REMEDY}"
     if not system.is_linear:
         singular += " If it is so only where Newton's method starts, give another pde.start."
     state = system.start(at, system.experiments[:1])[:, 0]

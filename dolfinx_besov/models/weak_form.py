@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import ufl
 from dolfinx import fem
 from ufl.algorithms import estimate_total_polynomial_degree, expand_derivatives
@@ -49,6 +50,12 @@ class WeakForm:
         highest = self.space.degree + max(self.space.degree, test_space.degree) + degree + 4
         integrals = subdomains.attach(form).integrals()
         self.form = ufl.Form([_fix_quadrature(part, highest) for part in integrals])
+        for function, (own, samples) in used.items():
+            if self.derivative(function, ufl.TrialFunction(own.dolfinx)).empty():
+                raise InputError(
+                    f"The equation's derivative by {', '.join(sorted(samples.variables))} is zero, "
+                    "so no fit could find it. Is it only inside a condition or a gradient?"
+                )
         self.is_linear = self._is_affine([self.u])
 
     @cached_property
@@ -101,7 +108,10 @@ def _check(form: Any, v: ufl.Argument) -> None:
             f"The equation must return a UFL form, not {type(form).__name__}. "
             "Is a factor ufl.dx missing?"
         )
-    if extract_type(form, ufl.classes.ComplexValue) or extract_type(form, ufl.classes.Imag):
+    given = [*form.constants(), *form.coefficients()]
+    if extract_type(form, (ufl.classes.ComplexValue, ufl.classes.Imag)) or any(
+        np.issubdtype(each.dtype, np.complexfloating) for each in given
+    ):
         raise InputError(
             "The equation is complex, and only real ones are solved. Write it as a real pair: set "
             "pde.components = 2, let u[0] and u[1] be the real and the imaginary part, and test "

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import ufl
+from dolfinx.fem import Constant
 from forward_cases import CASES, POINTS, elastic, read, stokes
 
 from dolfinx_besov import InputError, Problem
@@ -46,6 +47,8 @@ def test_measures_take_the_meshs_groups(term, boundary, exact):
         (plus(lambda u, v: v * ufl.ds("river")), "covers nothing"),
         (plus(lambda u, v: v("+") * ufl.dS("xmin")), "covers nothing"),
         (plus(lambda u, v: 1j * u * v * ufl.dx), "real pair"),
+        (plus(lambda u, v: Constant(u.function_space.mesh, 1j) * v * ufl.dx), "real pair"),
+        (lambda u, v, f: darcy(u, v, ufl.conditional(f > 1, 2, 1)), "by coefficient is zero"),
         (lambda u, v, f, tpo: darcy(u, v, f * tpo), "Did you mean 'top'"),
     ],
 )
