@@ -20,7 +20,9 @@ def input_groups(inputs: Inputs) -> dict[str, xr.Dataset]:
     groups = {"mesh": mesh_dataset(inputs.mesh), **map_groups(inputs.known)}
     for name, table in {"sites": inputs.sites, "wells": inputs.wells}.items():
         if table:
-            groups[name] = table_dataset(table.given)
+            groups[name] = table_dataset(table.frame[list(filter(table.__contains__, table.frame))])
+            # Read again, these give the same units and the same origin of dates.
+            groups[f"{name}_as_given"] = table_dataset(table.given)
     if script := inputs.script:
         attributes = {"file": script.path.name, "function": script.function, "text": script.text}
         groups["script"] = xr.Dataset(attrs=attributes)
@@ -40,10 +42,15 @@ def stored_inputs(tree: xr.DataTree, folder: Path, equation: Callable[..., Any] 
         if str(tables.get(table, {}).get(key)).startswith("<"):
             del tables[table][key]
     settings = validate_settings(tables | {"mesh": mesh, "parallel": {}})
-    frames = [stored_frame(tree, n) if n in tree.children else None for n in ("sites", "wells")]
+    frames = [_stored_table(tree, name) for name in ("sites", "wells")]
     return with_tables(
         Inputs(settings, mesh, script=script, known=stored_maps(tree, mesh)), *frames
     )
+
+
+def _stored_table(tree: xr.DataTree, name: str) -> Any:
+    groups = [group for group in (f"{name}_as_given", name) if group in tree.children]
+    return stored_frame(tree, groups[0]) if groups else None
 
 
 def _missing_equation(*_: Any) -> None:

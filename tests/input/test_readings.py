@@ -234,7 +234,7 @@ def test_the_sheet_with_the_columns_is_read(read, tmp_path):
 
 
 def test_a_stored_result_keeps_its_clock_and_its_units(tmp_path):
-    wells = pd.DataFrame({"x": [0.5], "rate": -1, "start": "2024-03-01 08:00"})
+    wells = pd.DataFrame({"Easting": [0.5], "Q": -1, "start": "2024-03-01 08:00"})
     pde = {"kind": "darcy", "storage": 3000, "wells": wells}
     problem = Problem(mesh={"box": [[0], [1]], "cells": [8]}, pde=pde, field={"varies": False})
     dated = pd.DataFrame({"x (m)": 0.25, "t": ["2024-03-01 08:02", "2024-03-01 08:10"]})
