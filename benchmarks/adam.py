@@ -11,15 +11,14 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from dolfinx_besov.fitting.mean_field import TIGHT_TOLERANCE
-from dolfinx_besov.inference.meanfield import MeanField
-from dolfinx_besov.inference.sampled import SampledMeanField
 
 from benchmarks.cases import given_or_standard, say
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
-from dolfinx_besov.inference.fit import start_from_prior
+from dolfinx_besov.inference.fit import start_at
+from dolfinx_besov.inference.methods.mean_field import MeanField, SampledMeanField
+from dolfinx_besov.inference.newton import TIGHT
 from dolfinx_besov.priors.exponential import entropy, log_normalizer
 
 FAMILY = Exponential(2)
@@ -29,9 +28,8 @@ class Objective:
     """The ELBO of Gaussian factors, as a function of the standardised means and log sds."""
 
     def __init__(self, problem) -> None:
-        inversion = problem.inversion
-        self.target, self.hyper = inversion.target(inversion.plan.basis()), inversion.first_guess
-        self.prior, self.noise = self.target.prior(self.hyper), self.hyper.noise
+        self.target = problem.case.inversion.target(problem.case.plan.prior)
+        self.prior, self.noise = self.target.law({}), self.target.likelihood.first_guess
 
     def divergence(self, parameters):
         """KL(Q ‖ prior) and its gradient."""
@@ -78,7 +76,7 @@ class Objective:
 
 def adam(objective: Objective, rate: float, steps: int) -> Iterator[tuple[int, float, np.ndarray]]:
     """The step, the CPU seconds so far and the parameters, at five even intervals."""
-    size, random = objective.prior.size, np.random.default_rng(0)
+    size, random = objective.target.prior.size, np.random.default_rng(0)
     parameters = np.array([np.zeros(size), np.full(size, -2.0)])
     first, second, seconds = 0.0, 0.0, 0.0
     for step in range(1, steps + 1):
@@ -102,9 +100,7 @@ def main() -> None:
     objective = Objective(given_or_standard(arguments.problem))
     target, start = objective.target, time.process_time()
 
-    linearized = Driver().run(
-        "", MeanField(target, FAMILY, start_from_prior(target, objective.hyper), TIGHT_TOLERANCE)
-    )
+    linearized = Driver().run("", MeanField(target, FAMILY, start_at(target), TIGHT))
     ours = [("Gauss–Newton", time.process_time() - start, linearized)]
     sampled = Driver().run("", SampledMeanField(target, FAMILY, linearized)).fit
     ours.append(("and the sampled phase", time.process_time() - start, sampled))

@@ -4,13 +4,10 @@ mpirun -n 2 python -m benchmarks.coverage [CASE ...] [--sets 100]
 """
 
 import argparse
-from contextlib import nullcontext
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import pandas as pd
-from dolfinx_besov.fitting import pipeline
 from mpi4py import MPI
 from scipy.special import ndtri
 
@@ -38,12 +35,9 @@ NOISE = 0.005
 
 
 class Case(NamedTuple):
-    """`widened` forbids the correction by sampling, as a large mesh would."""
-
     tables: dict
     readings: int
     learned: bool = False
-    widened: bool = False
     methods: tuple[str, ...] = ("correlated", "meanfield")
 
 
@@ -52,12 +46,12 @@ CASES = {
     "darcy-learned": Case(DARCY | {"prior": PRIOR}, 150, learned=True),
     "subdiffusion": Case(SUBDIFFUSION | {"prior": LINE_PRIOR}, 100),
     "subdiffusion-learned": Case(SUBDIFFUSION | {"prior": LINE_PRIOR}, 100, learned=True),
-    "rough-widened": Case(ROUGH, 60, widened=True, methods=("correlated",)),
+    "rough": Case(ROUGH, 60, methods=("correlated",)),
 }
 
 
 def one_set(case: Case, method: str, seed: int) -> list[float]:
-    """The coverage of the field and the state, and whether the fit was corrected and converged."""
+    """The coverage of the field and the state, and whether the fit was refitted and converged."""
     source = besov.Problem(MPI.COMM_SELF, **case.tables)
     readings = source.simulate("prior", points=case.readings, noise=NOISE, seed=seed)
     truth = source.true_field("prior", case.readings, seed)
@@ -68,8 +62,7 @@ def one_set(case: Case, method: str, seed: int) -> list[float]:
         "prior": case.tables["prior"] | ({"scale": "learn"} if case.learned else {}),
         "inference": {"method": method},
     }
-    with mock.patch.object(pipeline, "MOST_SAMPLED_COST", 0) if case.widened else nullcontext():
-        result = besov.Problem(MPI.COMM_SELF, **case.tables | keys).run(progress=False)
+    result = besov.Problem(MPI.COMM_SELF, **case.tables | keys).run(progress=False)
     found = result.predict(truth)
     inside = (states - found["state_mean"]).abs() < ndtri(0.95) * found["state_sd"]
     return [
@@ -86,7 +79,7 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=100)
     arguments, world = parser.parse_args(), MPI.COMM_WORLD
     seeds = range(world.rank, arguments.sets, world.size)
-    say("Case", "Method", "Field", "State", "Corrected", "Converged")
+    say("Case", "Method", "Field", "State", "Refitted", "Converged")
     for name in arguments.cases:
         for method in CASES[name].methods:
             rows = world.allreduce([one_set(CASES[name], method, seed) for seed in seeds])

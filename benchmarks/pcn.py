@@ -18,17 +18,17 @@ from benchmarks.cases import given_or_standard, say
 TUNING_STEPS = 1500
 
 
-def pcn(target, hyper, start, watch, steps: int) -> tuple[np.ndarray, float]:
+def pcn(target, start, watch, steps: int) -> tuple[np.ndarray, float]:
     """The watched values of θ at every tenth step, and the CPU seconds of those steps."""
-    prior, random = target.prior(hyper), np.random.default_rng(0)
+    prior, p, random = target.law({}), target.prior.lead.p, np.random.default_rng(0)
     scores = np.linspace(-8, 8, 4001)
-    quantiles = np.sign(scores) * stats.gennorm(prior.p, scale=prior.p ** (1 / prior.p)).isf(
+    quantiles = np.sign(scores) * stats.gennorm(p, scale=p ** (1 / p)).isf(
         stats.norm.sf(abs(scores))
     )
 
     def evaluate(z):
         x = prior.weights * np.interp(z, scores, quantiles)
-        return z, x, target.likelihood.misfit(target.residual(x), hyper.noise)
+        return z, x, target.likelihood.misfit(target.residual(x), target.likelihood.first_guess)
 
     (z, x, misfit), size, trace = (
         evaluate(np.interp(start / prior.weights, quantiles, scores)),
@@ -61,13 +61,13 @@ def main() -> None:
     problem = given_or_standard(
         arguments.problem, "inference.method=mcmc", "inference.effective_draws=200"
     )
-    result, inversion = problem.run(progress=False), problem.inversion
-    basis = inversion.plan.basis()
+    result, case = problem.run(progress=False), problem.case
+    points = np.random.default_rng(0).permutation(case.points["coefficient"])[:64]
     draws = result.tree["posterior/coefficients"].values.astype(float)
-    watch = inversion.summary_projection(basis, 64)
+    watch = case.plan.prior.at(points)
     ours = np.array([watch.apply(chain.T).T for chain in draws]), result.summary["fit_cpu_seconds"]
     trace, seconds = pcn(
-        inversion.target(basis), inversion.first_guess, draws[0, -1], watch, arguments.steps
+        case.inversion.target(case.plan.prior), draws[0, -1], watch, arguments.steps
     )
     say("Sampler", "CPU seconds", "Median ESS of θ", "Per second")
     for name, (values, cost) in {"mcmc": ours, "pCN": (trace[None], seconds)}.items():

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from dolfinx_besov.app.prior_plan import PriorPlan
 from matplotlib.figure import Figure
 from mpi4py import MPI
 
 from dolfinx_besov import Problem, study_rates
-from dolfinx_besov.app.forward import Forward
+from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import read_inputs
+from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.settings.problem_file import read_settings
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Chain
@@ -55,21 +55,20 @@ def measure(name: str) -> RateStudy:
 
 def gaussian_truth(alpha: float, scale: float) -> Truth:
     """The gap's problem with a Gaussian prior in the same basis, on this rank alone."""
-    wavelet = PriorPlan(read_inputs(read_settings(problem_file(GAP), [])), 1).wavelets[0]
+    wavelet = Priors(read_inputs(read_settings(problem_file(GAP), [])), 1).besov.basis.wavelet
     prior = {"p": 2, "alpha": alpha, "scale": scale, "wavelet": wavelet}
     overrides = [f"prior.{key}={value}" for key, value in prior.items()]
-    overrides += ["field.background_spread=0", "inference.method=meanfield"]
+    overrides += ["field.background_spread=0", "inference.method=meanfield", "data.outliers=false"]
     inputs = read_inputs(read_settings(problem_file(GAP), overrides))
-    return Truth(Forward(inputs, Team(MPI.COMM_SELF)), Expression(TRUTHS[GAP]))
+    return Truth(inputs, build_forward(inputs, Team(MPI.COMM_SELF)), Expression(TRUTHS[GAP]))
 
 
 def gaussian_errors(alpha: float) -> Array:
     """The expected E_Q‖θ − θ₀‖² for evenly spread readings, in closed form: (sizes, scales)."""
     truth = gaussian_truth(alpha, 1)
-    plan = PriorPlan(truth.forward.inputs, 1)
-    basis = plan.basis()
-    chain = Chain(truth.forward.projection(basis, False), truth.state)
-    design = chain.linearize(np.zeros(basis.size)).jvp(np.diag(plan.prior(basis).weights))
+    prior = Priors(truth.inputs, 1).besov
+    chain = Chain(prior.at(truth.forward.spaces["coefficient"].points), truth.state)
+    design = chain.linearize(np.zeros(prior.size)).jvp(np.diag(prior.weights({})))
     exact = truth.state(truth.theta)
     vectors, singular, _ = np.linalg.svd(design, full_matrices=False)
 

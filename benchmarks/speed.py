@@ -127,8 +127,8 @@ def headline() -> None:
 
 def chain_seconds(problem: besov.Problem) -> tuple[float, float]:
     """A misfit with its gradient, and one column of a block product, wavelets included."""
-    target = problem.inversion.target(problem.inversion.plan.basis())
-    x, block = target.base_prior.sample(np.random.default_rng(0)), np.ones((1000, 32))
+    target = problem.case.inversion.target(problem.case.plan.prior)
+    x, block = target.law({}).sample(np.random.default_rng(0)), np.ones((1000, 32))
     point = target.residual.linearize(x)
     return (
         gradient.cpu_seconds(lambda: target.residual.linearize(x).vjp(block[:, :1])),

@@ -4,11 +4,10 @@ from scipy import stats
 
 from dolfinx_besov import adjoint_error, taylor_order
 from dolfinx_besov.priors import exponential
-from dolfinx_besov.priors.besov import BesovPrior
+from dolfinx_besov.priors.besov import Besov
 from dolfinx_besov.priors.links import Coefficient, Exp, Logistic, Softplus
 from dolfinx_besov.priors.modulation import bumps
 from dolfinx_besov.wavelets.basis import Basis
-from dolfinx_besov.wavelets.projection import Projection
 from dolfinx_besov.wavelets.region import Region
 
 SQUARE = Region(np.zeros(2), np.ones(2))
@@ -26,20 +25,21 @@ def test_the_law_is_scipys_generalised_normal(p):
 
 
 def test_weights_decay_as_the_paper_says():
-    prior = BesovPrior(1, 2.5, 0.1, np.array([-1, 0, 1, 2]), 2, constant_sd=3)
-    np.testing.assert_allclose(prior.weights, [0.1, 0.1, 0.1 / 2**1.5, 0.1 / 8, 3])
-    np.testing.assert_allclose(prior.variances[[0, -1]], [0.02, 9])
+    basis = Basis("haar", 2, SQUARE)
+    law = Besov(basis, p=1, alpha=2.5, scale=0.1).law({})
+    by_level = np.array([0.1, 0.1, 0.1 / 2**1.5, 0.1 / 8])
+    np.testing.assert_allclose(law.weights, by_level[basis.levels + 1])
+    np.testing.assert_allclose(law.variances, 2 * law.weights**2)
 
 
 @pytest.mark.parametrize("p", [1, 3])
 def test_drawn_fields_have_the_stated_variance(p):
-    basis, random = Basis("db3", 3, SQUARE), np.random.default_rng(0)
-    prior = BesovPrior(p, 2.5, 0.3, basis.levels, 2)
-    projection = Projection(basis, random.random((400, 2)))
-    fields = projection.apply(np.array([prior.sample(random) for _ in range(4000)]).T)
-    variance = projection.variance(prior.variances)
+    prior, random = Besov(Basis("db3", 3, SQUARE), p, 2.5, sd=0.7), np.random.default_rng(0)
+    law, projection = prior.law({}), prior.at(random.random((400, 2)))
+    fields = projection.apply(np.array([law.sample(random) for _ in range(4000)]).T)
+    variance = projection.variance(law.variances)
     np.testing.assert_allclose(fields.var(axis=1), variance, rtol=0.15)
-    assert np.sqrt(variance.mean()) == pytest.approx(prior.field_sd, rel=0.03)
+    assert np.sqrt(variance.mean()) == pytest.approx(0.7, rel=0.03)
 
 
 def test_the_scale_of_fine_levels_varies_with_the_stated_spread():

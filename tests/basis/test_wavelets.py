@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import pywt
-from dolfinx_besov.wavelets.analysis import nearest_coefficients
 
 from dolfinx_besov import InputError, adjoint_error
 from dolfinx_besov.wavelets.basis import Basis, lattice_shifts, size_bound
@@ -85,12 +84,11 @@ def test_transpose_and_variance_agree_with_the_dense_matrix(dimension, on_grid):
     region = Region(np.zeros(dimension), np.linspace(2, 1, dimension), taper=0.5)
     points = random.uniform(-0.7, 2.7, (200, dimension))
     points = np.round(points * 2) / 2 if on_grid else points
-    projection = Projection(Basis("db2", 2, region, random.random(dimension)), points, True)
+    projection = Projection(Basis("db2", 2, region, random.random(dimension)), points)
     variances = random.random(projection.size)
     dense = projection.apply(np.eye(projection.size))
     assert adjoint_error(projection, variances) < 1e-13
     np.testing.assert_allclose(projection.variance(variances), dense**2 @ variances)
-    np.testing.assert_allclose(dense[:, -1], 1)
 
 
 def test_a_value_does_not_depend_on_the_other_points():
@@ -112,14 +110,3 @@ def test_shifts_differ_modulo_every_level():
 def test_other_wavelets_are_refused(name):
     with pytest.raises(InputError, match="not an orthogonal wavelet"):
         filters(name)
-
-
-@pytest.mark.parametrize("wavelet", ["haar", "sym4"])
-def test_a_field_is_carried_into_a_translated_basis(wavelet):
-    basis = Basis(wavelet, 4, unit_box(2), shift=np.array([0.3, 0.6]))
-    points = np.random.default_rng(0).random((10_000, 2))
-    projection = Projection(basis, points, constant=True)
-    variances = np.append(8.0 ** -np.maximum(basis.levels, 0), 1)
-    theta = projection(np.sqrt(variances) * np.random.default_rng(1).normal(size=variances.size))
-    found = projection(nearest_coefficients(projection, theta, variances))
-    assert np.std(found - theta) < 0.02 * theta.std()

@@ -11,10 +11,10 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from dolfinx_besov.inference.mcmc import Sampler
 from mpi4py import MPI
 
 from dolfinx_besov import Problem
+from dolfinx_besov.inference.methods.mcmc import Sampler
 
 CELLS = 6
 VERTICES = pd.DataFrame(product(np.arange(1, CELLS) / CELLS, repeat=2), columns=["x", "y"])

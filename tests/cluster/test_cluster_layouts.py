@@ -25,9 +25,9 @@ def predictions(case, comm=MPI.COMM_SELF, share=1):
         problem = tiny_problem(*case, comm, share)
         result = problem.run(progress=False)
     assert result.summary["ranks"] == comm.size
-    assert problem.inversion.forward.space.domain.comm.size == share
+    assert problem.case.forward.parameters.domain.comm.size == share
     if share > 1:
-        assert_cut_through_sensors_and_wells(problem.inversion.forward.space.domain)
+        assert_cut_through_sensors_and_wells(problem.case.forward.parameters.domain)
     return result.predict(sensors(case[0])).assign(elbo=result.summary["elbo"])
 
 

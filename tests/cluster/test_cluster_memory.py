@@ -19,13 +19,13 @@ def resident_pages():
 def test_memory_stays_flat_over_a_thousand_linearisations(options):
     tables = dict(tiny_problem().settings) | {"solver": {"petsc_options": options}}
     tables["mesh"] = {"box": [[0, 0], [1, 1]], "cells": [18, 18]}
-    inversion = Problem(**tables).inversion
-    target = inversion.target(inversion.plan.basis())
+    case = Problem(**tables).case
+    target = case.inversion.target(case.plan.prior)
     random = np.random.default_rng(0)
 
     def linearize(times):
         for _ in range(times):
-            x = 0.1 * target.base_prior.sample(random)
+            x = 0.1 * target.law({}).sample(random)
             point = target.residual.linearize(x)
             point.vjp(point.jvp(np.column_stack([x, -x])))
 

@@ -1,24 +1,23 @@
 import numpy as np
 import pytest
-from dolfinx_besov.inference.mcmc import Effort, Sampler
 
 from dolfinx_besov.core.driver import Driver
-from dolfinx_besov.inference.hyperparameters import Hyperprior
-from tests.inference.toys import Identity, Regression, correlated, hyper, on_grid, target_of
+from dolfinx_besov.core.maps import Matrix
+from dolfinx_besov.inference.methods.mcmc import Effort, Sampler
+from tests.inference.toys import Regression, correlated, near, on_grid, target_of
 
 MATRIX = np.array([[1.0, 0.8], [0.3, -0.4], [0.5, 0.1]])
 
 
-def run(target, given, hyperprior, effort):
-    fit = correlated(target, given, hyperprior)
-    return Driver().run("", Sampler(target, fit, hyperprior, Identity(), effort))
+def run(target, effort):
+    return Driver().run("", Sampler(target, correlated(target), Matrix(np.eye(2)), effort))
 
 
 @pytest.mark.parametrize("p", [1, 3])
 def test_draws_from_a_skewed_posterior_match_quadrature(p):
-    target = target_of(Regression(MATRIX, np.array([1.0, 0.5, 1.0]), curved=True), p)
-    nodes, masses, _ = on_grid(target, hyper(0.6), reach=12)
-    chains = run(target, hyper(0.6), Hyperprior(), Effort(effective_draws=2000))
+    target = target_of(Regression(MATRIX, np.array([1.0, 0.5, 1.0]), curved=True), p, 0.6)
+    nodes, masses, _ = on_grid(target, reach=12)
+    chains = run(target, Effort(effective_draws=2000))
     draws, sd = chains.draws.reshape(-1, 2), np.sqrt(np.diag(np.cov(nodes.T, aweights=masses)))
     assert chains.status.converged
     np.testing.assert_allclose(draws.mean(axis=0) / sd, masses @ nodes / sd, atol=0.08)
@@ -26,10 +25,8 @@ def test_draws_from_a_skewed_posterior_match_quadrature(p):
 
 
 def test_the_noise_and_the_scale_are_sampled_too():
-    target, hyperprior = (
-        target_of(Regression(MATRIX, np.array([2.0, 0.1, 0.4])), 2),
-        Hyperprior(0.3, 1.0),
-    )
+    beliefs = near(0.3), near(1.0, 1.0)
+    target = target_of(Regression(MATRIX, np.array([2.0, 0.1, 0.4])), 2, *beliefs)
     logs = np.stack(np.meshgrid(np.linspace(-7, 3, 60), np.linspace(-5, 4, 60)), -1).reshape(-1, 2)
     masses = []
     for noise, scale in np.exp(logs):
@@ -37,15 +34,17 @@ def test_the_noise_and_the_scale_are_sampled_too():
         evidence = (
             -(data @ np.linalg.solve(covariance, data) + np.linalg.slogdet(covariance)[1]) / 2
         )
-        masses.append(np.exp(evidence + hyperprior.log_density(target, hyper(noise, scale))))
-    chains = run(target, hyper(0.3), hyperprior, Effort(effective_draws=400))
+        masses.append(
+            np.exp(evidence - beliefs[0].cost(np.log(noise)) - beliefs[1].cost(np.log(scale)))
+        )
+    chains = run(target, Effort(effective_draws=400))
     drawn = np.log(chains.trace[..., :2]).reshape(-1, 2)
     np.testing.assert_allclose(drawn.mean(axis=0), np.average(logs, 0, masses), atol=0.15)
     np.testing.assert_allclose(drawn.var(axis=0), np.diag(np.cov(logs.T, aweights=masses)), 0.25)
 
 
 def test_a_sampler_that_is_cut_short_says_so():
-    target = target_of(Regression(MATRIX, np.zeros(3)), 1)
-    chains = run(target, hyper(0.5), Hyperprior(), Effort(effective_draws=5000, most_draws=20))
+    target = target_of(Regression(MATRIX, np.zeros(3)), 1, 0.5)
+    chains = run(target, Effort(effective_draws=5000, most_draws=20))
     assert chains.status.done
     assert not chains.status.converged

@@ -42,6 +42,7 @@ def test_each_pumping_test_is_predicted_from_the_others(reference):
         scores += list(result.residuals["standardized_residual"][~use])
         assert 0.001 < result.summary["noise"] < 0.02
     assert np.mean(np.abs(scores) < ndtri(0.95)) >= 0.75
+    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 2
 
 
 def test_mean_field_reaches_the_known_bound(reference):

@@ -92,14 +92,14 @@ def test_a_learned_alpha_has_no_rate():
 
 
 def test_failed_fits_are_counted_and_left_out(monkeypatch, tmp_path):
-    choose_design = trial.choose_design
+    fit_mean_field = trial.fit_mean_field
 
-    def fail_on_the_largest(inversion, driver):
-        if inversion.observations.value.size == 40:
+    def fail_on_the_largest(driver, target, *others, **keys):
+        if target.likelihood.freedom == 40:
             raise SolverError("No solution.")
-        return choose_design(inversion, driver)
+        return fit_mean_field(driver, target, *others, **keys)
 
-    monkeypatch.setattr(trial, "choose_design", fail_on_the_largest)
+    monkeypatch.setattr(trial, "fit_mean_field", fail_on_the_largest)
     study = study_rates(demo(), CAP, [10, 20, 40], repeats=2, output=tmp_path)
     assert not study.converged
     assert np.isfinite(study.slope()).all()

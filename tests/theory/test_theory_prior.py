@@ -16,21 +16,21 @@ def readings(count):
 
 
 def direct_prior(count, **prior):
-    inversion = Problem(
+    return Problem(
         mesh={"box": [[0], [1]], "cells": [256]},
         pde={"kind": "direct"},
         prior={"scale": "theory", **prior},
         data={"file": readings(count), "noise": 1},
-    ).inversion
-    return inversion.target(inversion.plan.basis()).base_prior
+    ).case.plan.prior
 
 
 def test_weights_to_the_letter():
     # D = 5, so ρ = 1024^(−1/5), and the weights fall by 2^(α + 1/2 − 1) a level.
     prior = direct_prior(1024, p=1, alpha=2)
-    assert prior.weights.size == prior.levels.size, "there is no unknown constant"
+    weights, levels = prior.weights({}), prior.lead.basis.levels
+    assert weights.size == levels.size, "there is no unknown constant"
     for level, weight in {-1: 2**1.5 / 4, 0: 1 / 4, 2: 1 / 32}.items():
-        assert np.unique(prior.weights[prior.levels == level]) == pytest.approx([weight])
+        assert np.unique(weights[levels == level]) == pytest.approx([weight])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_weights_to_the_letter():
     ],
 )
 def test_finest_level(count, prior, finest):
-    assert direct_prior(count, alpha=1, **prior).levels.max() == finest
+    assert direct_prior(count, alpha=1, **prior).lead.basis.levels.max() == finest
 
 
 def check(*overrides):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from dolfinx_besov.fitting import pipeline
 
 import dolfinx_besov as besov
 
@@ -46,8 +45,7 @@ def test_precise_readings_get_a_finer_basis():
     assert precise_error < noisy_error / 2
 
 
-def test_widened_intervals_hold_a_rough_truth(monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_SAMPLED_COST", 0)
+def test_refitted_draws_hold_a_rough_truth():
     prior = {"wavelet": "haar", "alpha": 1.5, "max_level": 2, "scale": 0.4, "shifts": 1}
     problem, scores = besov.Problem(**DARCY, prior=prior), []
     for seed in range(20):
@@ -56,7 +54,7 @@ def test_widened_intervals_hold_a_rough_truth(monkeypatch):
         state = problem.simulate("prior", at=truth, seed=seed)["value"]
         result = problem.with_data(readings, noise=0.005).run(progress=False)
         found = result.predict(truth)
-        assert result.summary["correction"] == "widening"
+        assert result.summary["correction"] == "refitting"
         scores += [
             (
                 (truth["theta"] - found["theta_mean"]) / found["theta_sd"],

@@ -54,6 +54,7 @@ def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
     assert relative_error(result.fields["theta_mean"], problem.true_field(THETA)["theta"]) < 0.45
     assert result.summary["noise"] == pytest.approx(0.01, rel=0.25)
     assert result.summary["held_out"]["coverage_90"] >= 0.75
+    assert 0.6 < result.summary["held_out"]["rms_standardized_error"] < 1.4
     planned = pd.read_csv("out/planned.csv")
     assert np.abs(planned["theta_mean"] - [1.5, -1.5, 0]).max() < 0.7
     assert planned["state_sd"].notna().all()

@@ -34,7 +34,8 @@ def folder(tmp_path_factory):
     keys = ["pde.wells=wells.csv", "mesh.cells=[16, 16]", "prior.max_level=1"]
     options = [word for key in keys for word in ("--set", key)]
     data = ("--theta", STEP, "--points", 200, "--noise", 0.002)
-    command("simulate", problem, *options, *data, "--output", inputs / "observations.csv")
+    readings = inputs / "observations.csv"
+    command("simulate", problem, *options, *data, "--output", readings, "--overwrite")
     command("run", problem, *options, "--output", inputs / "out")
     shutil.move(inputs / "out", kept / "moved")
     shutil.rmtree(inputs)
@@ -52,8 +53,13 @@ def test_the_folder_holds_the_promised_files(folder):
     files = {"posterior.nc", "fields.xdmf", "residuals.csv", "report.html", "model.py"}
     assert files < {path.name for path in folder.iterdir()}
     summary = json.loads((folder / "summary.json").read_text())
-    for key in ("elbo", "coefficients", "noise", "scale", "factorizations", "solves", "ranks"):
-        assert summary[key] > 0
+    # Each reading gives about −log(noise) − 1.42 = 4.8, less what the field costs.
+    assert 200 * 4.0 < summary["elbo"] < summary["log_evidence"] + 1 < 200 * 5.0
+    assert summary["noise"] == pytest.approx(0.002, rel=0.2)
+    assert (summary["ranks"], summary["max_level"]) == (1, 1)
+    assert 16 <= summary["coefficients"] <= 1000
+    assert 0.01 < summary["scale"] < 1
+    assert 5 < summary["factorizations"] < summary["solves"] < 100_000
     residuals = pd.read_csv(folder / "residuals.csv")
     misfit = residuals["value"] - residuals["fitted"]
     assert np.sqrt(np.mean(misfit**2)) == pytest.approx(summary["rms_residual"])
