@@ -1,21 +1,28 @@
 """A digest of what the user gave, by which a folder knows its own run."""
 
 import json
+from collections.abc import Iterable
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dolfinx_besov.app.identity import describe
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.settings.prior import BESOV_KEYS
 from dolfinx_besov.io.stored_maps import map_digests
 from dolfinx_besov.io.tables import Table
+from dolfinx_besov.observations.noise import Noise
+from dolfinx_besov.priors.prior import Prior
 
-# What changes no fit, and the names of files whose content is digested.
-_IGNORED = ("mesh", "parallel", "solver", "title", "forecasts", "known")
-_FILES = {"data": ("file", "sites", "baseline", "columns"), "pde": ("wells", "kind", "quantities")}
-# Format 1 digested its defaults too.
-_FORMAT_1: dict[str, dict[str, Any]] = {
+# What changes no fit, and what is digested by its content and not by its name.
+_OTHER_TABLES = ("mesh", "known", "parallel", "solver", "title", "forecasts")
+_OTHER_KEYS = {"data": ("file", "sites", "baseline", "columns"), "pde": ("wells", "quantities")}
+# Giving one of these says something, even if it has the default's value.
+_TELLING_KEYS = (*BESOV_KEYS, "background", "background_spread")
+_FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "pde": {
         "source": 0,
         "degree": 1,
@@ -34,47 +41,81 @@ _FORMAT_1: dict[str, dict[str, Any]] = {
 
 def fingerprints(inputs: Inputs, observations: Table) -> tuple[str, str]:
     """The current one, and the one that format 1 gave the same inputs."""
-    settings, mesh, script = inputs.settings, inputs.mesh, inputs.script
-    given = {
-        name: {key: value for key, value in table.items() if key not in _FILES.get(name, ())}
-        for name, table in settings.plain().items()
-        if name not in _IGNORED
+    return _current(inputs, observations), _format_1(inputs, observations)
+
+
+def _current(inputs: Inputs, observations: Table) -> str:
+    settings, mesh = inputs.settings, inputs.mesh
+    groups: dict[str, dict[str, np.ndarray]] = {
+        "mesh": {"points": mesh.points, "cells": mesh.cells},
+        "curved": {} if mesh.nodes is None else {"nodes": mesh.nodes},
+        "facets": mesh.groups,
+        "zones": mesh.cell_groups,
+        "wells": _columns(inputs.wells),
+        "sites": _columns(inputs.sites),
+        "readings": _columns(observations),
     }
-    given["pde"]["kind"] = [script.function, script.text] if script else describe(settings.pde.kind)
-    arrays = [mesh.points, mesh.cells, *mesh.groups.values()]
-    for table in filter(None, [inputs.wells, inputs.sites, observations]):
-        arrays += [table[name] for name in sorted(table.frame) if name in table]
-    old = given | {name: table | given.get(name, {}) for name, table in _FORMAT_1.items()}
-    for experiment in old["pde"]["experiments"].values():
-        experiment.setdefault("boundary", {})
-    objects = [
-        settings.pde.quantities,
-        *map(_described, (settings.prior.kind, settings.data.noise)),
-    ]
-    names = [*mesh.groups, *mesh.cell_groups, mesh.numbers, mesh.cell_numbers, mesh.axes]
-    more = [*mesh.cell_groups.values(), *([] if mesh.nodes is None else [mesh.nodes])]
-    current = [
-        {n: t for n, t in given.items() if t},
-        describe(objects),
+    arrays = {f"{group}/{name}": each for group in groups for name, each in groups[group].items()}
+    objects = [each for each in (settings.prior.kind, settings.data.noise) if _is_object(each)]
+    plain = [
+        _given(inputs),
+        describe([settings.pde.quantities, *map(_makeup, objects)]),
         map_digests(inputs.known),
-        names,
+        [mesh.numbers, mesh.cell_numbers, mesh.axes],
+        [[name, each.shape] for name, each in arrays.items()],
     ]
-    return _digest(current, arrays + more), _digest([old, list(mesh.groups)], arrays)
+    return _digest(plain, arrays.values())
 
 
-def _described(given: Any) -> Any:
-    """An object from Python, by its class's code and the attributes that it was made with."""
-    if not hasattr(given, "__dict__"):
-        return None
-    own = {
-        name: value
-        for name, value in vars(given).items()
-        if not hasattr(type(given), name) or not hasattr(getattr(type(given), name), "__get__")
-    }
-    return [own, [each for each in vars(type(given)).values() if callable(each)]]
+def _format_1(inputs: Inputs, observations: Table) -> str:
+    """It digested the defaults too."""
+    given, mesh = _given(inputs), inputs.mesh
+    given |= {name: table | given.get(name, {}) for name, table in _FORMAT_1_DEFAULTS.items()}
+    for experiment in given["pde"]["experiments"].values():
+        experiment.setdefault("boundary", {})
+    columns = [*_columns(inputs.wells).values(), *_columns(observations).values()]
+    arrays = [mesh.points, mesh.cells, *mesh.groups.values(), *columns]
+    return _digest([given, list(mesh.groups)], arrays)
 
 
-def _digest(plain: Any, arrays: list[np.ndarray]) -> str:
+def _given(inputs: Inputs) -> dict[str, dict[str, Any]]:
+    """The keys that say something, by table."""
+    settings, script, given = inputs.settings, inputs.script, dict[str, dict[str, Any]]()
+    for name, table in settings.plain().items():
+        keys = getattr(type(getattr(settings, name)), "model_fields", {})
+        for key, value in {} if name in _OTHER_TABLES else table.items():
+            is_default = key in keys and value == keys[key].default and key not in _TELLING_KEYS
+            if not is_default and key not in _OTHER_KEYS.get(name, ()):
+                given.setdefault(name, {})[key] = value
+    given["pde"]["kind"] = [script.function, script.text] if script else describe(settings.pde.kind)
+    return given
+
+
+def _columns(table: Table | None) -> dict[str, np.ndarray]:
+    return {name: table[name] for name in sorted(table.frame) if name in table} if table else {}
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, Prior | Noise)
+
+
+def _makeup(value: Any) -> Any:
+    """A prior or a noise from Python, as its attributes and the members of the user's classes."""
+    if isinstance(value, property | cached_property):
+        return value.fget if isinstance(value, property) else value.func
+    if sparse.issparse(value):
+        return [value.shape, *sparse.find(value)]
+    if not _is_object(value):
+        return value
+    own = [kind for kind in type(value).__mro__ if not kind.__module__.startswith("dolfinx_besov.")]
+    members = {name: each for kind in own[::-1] for name, each in vars(kind).items()}
+    for name, each in vars(value).items():
+        if not isinstance(getattr(type(value), name, None), cached_property):
+            members[name] = each
+    return {n: _makeup(each) for n, each in members.items() if not n.startswith(("__", "_abc"))}
+
+
+def _digest(plain: Any, arrays: Iterable[np.ndarray]) -> str:
     digest = sha256(json.dumps(plain, sort_keys=True).encode())
     for array in arrays:
         is_text = array.dtype == object

@@ -13,12 +13,14 @@ from mpi4py import MPI
 
 from dolfinx_besov.app.case import Case, build_case
 from dolfinx_besov.app.check import findings
+from dolfinx_besov.app.custom import require_sound_objects
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.jobs.run import run_job
 from dolfinx_besov.app.memory import Sizes, require_memory
+from dolfinx_besov.app.parts import as_tables
 from dolfinx_besov.app.settings.problem_file import read_settings, validate_settings
 from dolfinx_besov.app.simulation import random_points, simulate_readings, true_field
 from dolfinx_besov.app.tables import axes, coordinates, read_points
@@ -40,10 +42,11 @@ from dolfinx_besov.results.field_values import summary_points
 
 
 class Problem:
-    """An inverse problem. The keywords are the problem file's tables, as dictionaries.
+    """An inverse problem. The keywords are the problem file's tables, as dictionaries or objects.
 
-    From Python, `mesh` may also be a `Mesh`, `pde["kind"]` a function `(u, v, f) -> ufl.Form`,
-    and `data["file"]` and `pde["wells"]` DataFrames. Every method is collective over `comm`.
+    `mesh` may be a `Mesh`, or a DOLFINx mesh with `facet_tags` and `cell_tags`. `pde` may be a
+    function `(u, v, f) -> ufl.Form`, `prior` a `Prior`, and any table of numbers a DataFrame.
+    Every method is collective over `comm`.
 
     Raises:
         InputError: From here or from any method, on every rank, if the input cannot be used.
@@ -54,10 +57,12 @@ class Problem:
         if is_from_dolfinx(tables.get("mesh")):
             tags = {key: tables.pop(key, None) for key in ("facet_tags", "cell_tags")}
             tables["mesh"] = mesh_from_dolfinx(tables["mesh"], **tags)
-        self.settings = validate_settings(tables)
+        self.settings = validate_settings(as_tables(tables))
         self.team = Team(comm, self.settings.parallel.ranks_per_solve)
         with shared_errors(comm):
             self.inputs = read_inputs(self.settings, self.team.ranks_on_node)
+            points = self.inputs.mesh.points
+            require_sound_objects(self.settings, points[:: 1 + len(points) // 100])
         self.mesh = self.inputs.mesh
 
     @classmethod

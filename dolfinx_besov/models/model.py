@@ -8,6 +8,9 @@ from dolfinx_besov.core.maps import Map
 from dolfinx_besov.observations.functionals import Probes
 from dolfinx_besov.observations.sites import Sites
 
+type Functionals = Sites | Probes
+"""What is read of a state: any places and quantities, or weights on its degrees of freedom."""
+
 
 @dataclass
 class Counts:
@@ -37,7 +40,7 @@ class Model(Protocol):
     is_transient: bool
     has_free_level: bool
 
-    def observe(self, rows: Sites | Probes) -> Map:
+    def observe(self, rows: Functionals) -> Map:
         """The map from the unknowns' owned values, end to end, to replicated readings.
 
         Making it, calling it, linearising it and the Jacobian's products are collective.

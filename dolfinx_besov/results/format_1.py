@@ -24,7 +24,7 @@ def upgraded(tree: xr.DataTree) -> xr.DataTree:
     shifts, prior = np.unique(basis["shift"].values, axis=0, return_inverse=True)
     bases = [common | {"region": region, "shift": shift} for shift in shifts.tolist()]
     priors = [[{"unknown": "coefficient", "kind": "besov", "basis": b}, *constant] for b in bases]
-    basis["prior"], basis.attrs["priors"] = ("chain", prior), json.dumps(priors)
+    basis["prior"], basis.attrs["priors"] = xr.Variable("chain", prior), json.dumps(priors)
     tree["field"].attrs["region"] = json.dumps(region)
     history = json.loads(tree.attrs["history"])
     optimizing = ("learning", "mean-field", "correlated", "mode")

@@ -6,7 +6,7 @@ import pytest
 from usage_helpers import COARSE, LINE, SQUARE, STEP, command, darcy, relative_error, with_readings
 
 import dolfinx_besov as besov
-from dolfinx_besov.app import residuals
+from dolfinx_besov.inference import inversion
 
 
 def mean_of(problem, table, **keys):
@@ -78,10 +78,10 @@ def test_condensing_many_readings_changes_nothing(offsets, monkeypatch):
     table["sigma"] = np.random.default_rng(0).uniform(0.01, 0.02, len(table))
     short = problem.with_data(table, noise="learn", offsets=offsets)
     condensed = short.run(progress=False)
-    monkeypatch.setattr(residuals, "condense", lambda rows, data, label: (rows, data.T, label, 0))
+    monkeypatch.setattr(inversion, "condense", lambda *_: None)
     long = problem.with_data(table, noise="learn", offsets=offsets)
     whole = long.run(progress=False)
-    assert (short.inversion.likelihood.scaled, long.inversion.likelihood.scaled) == (128, 2000)
+    assert [each.case.inversion.likelihood.scaled for each in (short, long)] == [128, 2000]
     for key in ("log_evidence", "noise"):
         assert condensed.summary[key] == pytest.approx(whole.summary[key], rel=1e-4)
     for name in ("theta_mean", "theta_sd"):
@@ -117,6 +117,7 @@ def test_the_answer_does_not_depend_on_the_units(corner, side):
         "annulus.msh",
         "box.msh",
         "cylinder_stokes.msh",
+        "mixedtriquad.msh",
         "quarter_circle_r_1.vtu",
         "square.msh",
         "square_bin_physnames.msh",
@@ -128,8 +129,3 @@ def test_other_peoples_meshes_run_an_inversion(name, reference):
     result = with_readings(problem, 0.4, 200, noise).run(progress=False)
     assert result.summary["converged"]
     assert relative_error(result.fields["theta_mean"], problem.true_field(0.4)["theta"]) < 0.15
-
-
-def test_mixed_cells_get_advice(reference):
-    with pytest.raises(besov.InputError, match="Recombine"):
-        darcy({"file": reference / "meshes/mixedtriquad.msh"})
