@@ -8,6 +8,8 @@ import numpy as np
 import xarray as xr
 
 from dolfinx_besov.app.case import Case
+from dolfinx_besov.app.checks.audit import Audit
+from dolfinx_besov.app.checks.verdict import judged
 from dolfinx_besov.app.residual_table import residual_table
 from dolfinx_besov.app.stored_inputs import input_groups
 from dolfinx_besov.app.summary import summarize
@@ -44,7 +46,9 @@ def assemble_tree(
     noise = float(np.sqrt(np.mean(levels[..., 0] ** 2)))
     noise_sd, is_outlier = case.errors(reference, noise)
     residuals, figures = residual_table(case, posterior, noise_sd, is_outlier)
+    fields = _field_dataset(case, outcome, posterior)
     summary = summarize(case, outcome, posterior, noise) | figures | costs
+    summary = judged(Audit(case, outcome, summary, fields, is_outlier))
     resolved = case.inputs.settings.plain()
     if script := case.inputs.script:
         resolved["pde"]["kind"] = f"{script.path.name}:{script.function}"
@@ -74,7 +78,7 @@ def assemble_tree(
         "/": xr.Dataset(attrs=attributes),
         **input_groups(case.inputs),
         **posterior.groups(levels),
-        "field": _field_dataset(case, outcome, posterior),
+        "field": fields,
         "meanfield": _mean_field_dataset(case, outcome),
         "observed_data": xr.Dataset(observed),
         "residuals": table_dataset(residuals),

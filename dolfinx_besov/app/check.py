@@ -1,24 +1,23 @@
 """What `check` has to say of a problem."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dolfinx_besov.app.case import Case, problem_sizes
-from dolfinx_besov.app.forward import build_forward
+from dolfinx_besov.app.checks.audit import rms
+from dolfinx_besov.app.checks.level import UNIDENTIFIED, level_coordinate, tells_level
+from dolfinx_besov.app.checks.mesh_error import MeshError, why_not_estimated
 from dolfinx_besov.app.memory import bytes_per_rank
 from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.tables import coordinates
 from dolfinx_besov.app.theorems import theorem_lines
+from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.measures import map_to_physical
-from dolfinx_besov.geometry.refine import refine
+from dolfinx_besov.inference.level import best_level
 from dolfinx_besov.priors.besov import Besov
-
-# A finer solve of more unknowns than this would take longer than a check should.
-_MOST_FINE_UNKNOWNS = {1: 4_000_000, 2: 1_200_000, 3: 150_000}
+from dolfinx_besov.priors.unknown import COEFFICIENT
 
 
-def findings(case: Case) -> list[str]:
+def check_lines(case: Case) -> list[str]:
     """Collective."""
     mesh, data = case.inputs.mesh, case.observations
     besov = case.priors.besov if case.priors.names == [Besov.name] else None
@@ -26,6 +25,7 @@ def findings(case: Case) -> list[str]:
     held_out = ~data.is_fitted & ~np.isnan(data.value)
     memory = bytes_per_rank(case.inputs.settings, problem_sizes(case.inputs, data))
     groups = ", ".join(mesh.groups) or "none"
+    level = best_level(case.inversion) if level_coordinate(case.plan.prior) else None
     return [
         f"Mesh: {len(mesh.cells):,} cells ({mesh.shape}), {len(mesh.points):,} "
         f"vertices; groups: {groups}.",
@@ -35,7 +35,8 @@ def findings(case: Case) -> list[str]:
         *column_lines(case),
         _prior_line(case.priors),
         f"Estimated memory: {memory / 1e9:.1f} GB per rank.",
-        _mesh_error_line(case),
+        *_level_lines(case, level),
+        _mesh_error_line(case, level or 0.0),
         *theorem_lines(case, besov.alpha if besov else None, wavelet),
     ]
 
@@ -79,50 +80,40 @@ def column_lines(case: Case) -> list[str]:
     return lines + data.notes
 
 
-def mesh_error(case: Case) -> np.ndarray:
-    """The estimated error of the fitted state readings, for the background coefficient."""
-    data, coarse, mesh = case.observations, case.forward, case.inputs.mesh
-    rows = data.is_fitted & ~data.is_core
-    fine = build_forward(replace(case.inputs, mesh=refine(mesh)), case.forward.team)
-    sites = data.sites[rows]
-    fine_sites = sites.on(fine.mesh)
-    values = [
-        forward.readings(at)(np.zeros(forward.size))
-        for forward, at in ((coarse, sites), (fine, fine_sites))
-    ]
-    # Richardson's estimate: halving the cells divides the error by 2^(degree + 1).
-    error = (values[0] - values[1]) / (1 - 0.5 ** (coarse.degree + 1))
-    if case.inputs.settings.data.offsets == "experiment":
-        label = data.label[rows]
-        error -= np.bincount(label, error)[label] / np.bincount(label)[label]
-    return error
+def _level_lines(case: Case, level: float | None) -> list[str]:
+    if level is not None or not level_coordinate(case.plan.prior) or tells_level(case.inversion):
+        return []
+    return [f"Level unidentified: {UNIDENTIFIED}"]
 
 
-def _mesh_error_line(case: Case) -> str:
-    data, dimension = case.observations, case.inputs.mesh.dimension
-    if case.forward.is_regression or not case.inversion.likelihood.scaled:
-        return "Mesh error: no equation is solved for these readings."
-    if 2**dimension * case.forward.state_size > _MOST_FINE_UNKNOWNS[dimension]:
-        return (
-            "Mesh error: not estimated, since the finer mesh would be too large for a quick solve."
-        )
-    rows, error = data.is_fitted & ~data.is_core, mesh_error(case)
-    size = np.sqrt(np.mean(error**2))
+def _mesh_error_line(case: Case, level: float) -> str:
+    """At a uniform field, and at a smooth one, since any mesh may solve the first exactly."""
+    if reason := why_not_estimated(case):
+        return f"Mesh error: not estimated, since {reason}."
+    mesh, likelihood = case.inputs.mesh, case.inversion.likelihood
+    estimate = MeshError(case, case.inversion)
+
+    def error_at(amplitude: float) -> Array:
+        def theta(name: str, points: Array) -> Array:
+            phases = 2 * np.pi * (points - mesh.points.min(axis=0)) / np.ptp(mesh.points, axis=0)
+            return (name == COEFFICIENT) * (level + amplitude * np.cos(phases + 1).prod(axis=1))
+
+        return estimate(theta)
+
+    uniform, wavy = error_at(0), error_at(case.inputs.settings.field.varies is True)
     line = (
-        f"Mesh error at the sensors, from one finer solve: {size:.2g} RMS, "
-        f"{np.abs(error).max():.2g} at most"
+        f"Mesh error at the sensors, from a finer solve: {rms(uniform):.2g} RMS, "
+        f"{np.abs(uniform).max():.2g} at most, and {rms(wavy):.2g} RMS if θ varies smoothly by ±1"
     )
-    if case.inversion.likelihood.belief and not data.has_sigma:
-        return (
-            f"{line}. The noise will be learned; refine the mesh if your instruments' is "
-            f"below {3 * size:.2g}."
-        )
-    ratio = (
-        np.sqrt(np.mean((error / data.sigma[rows]) ** 2)) / case.inversion.likelihood.first_guess
-    )
-    advice = (
-        "That is small enough"
-        if ratio < 0.5
-        else "Refine the mesh, or the fit will take it for signal"
-    )
-    return f"{line}, which is {ratio:.2g} times the noise. {advice}."
+    sigma = estimate.readings.sigma
+    ratio = max(rms(uniform / sigma), rms(wavy / sigma)) / likelihood.first_guess
+    is_guess = likelihood.belief and not case.observations.has_sigma
+    noise = "a typical noise (5% of the readings' spread)" if is_guess else "the noise"
+    if ratio > 0.5:
+        advice = "Refine the mesh, or the fit will take it for signal"
+    elif is_guess:
+        least = 2 * ratio * likelihood.first_guess
+        advice = f"That is small enough unless your instruments' is below {least:.2g}"
+    else:
+        advice = "That is small enough"
+    return f"{line}. It is up to {ratio:.2g} times {noise}. {advice}."

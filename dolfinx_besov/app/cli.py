@@ -121,8 +121,8 @@ def run(
     start = time.monotonic()
     with catching_signals():
         with mpi_job() as leads:
-            from dolfinx_besov.report.verdict import closing_lines
             from dolfinx_besov.results.forecasts import forecast_lines
+            from dolfinx_besov.report.verdict import closing_lines, verdict_of
 
             limit = _seconds(max_time) if max_time else float("inf")
             loaded = besov.Problem.from_file(problem, overrides or ())
@@ -132,7 +132,7 @@ def run(
                 for line in forecast_lines(result.summary["forecasts"]):
                     _say(line)
                 _say(f"The results are in {output}. Open report.html there first.")
-        sys.exit(0 if result.summary["converged"] else besov.SolverError.exit_status)
+        sys.exit(besov.SolverError.exit_status if verdict_of(result.summary) == "unusable" else 0)
 
 
 @app.command()

@@ -12,8 +12,8 @@ import pandas as pd
 from mpi4py import MPI
 
 from dolfinx_besov.app.case import Case, build_case
-from dolfinx_besov.app.check import findings
 from dolfinx_besov.app.custom import require_sound_objects
+from dolfinx_besov.app.check import check_lines
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.inputs import read_inputs
@@ -106,7 +106,7 @@ class Problem:
             plot: A picture to write, of the mesh, its groups, the sensors and prior draws.
         """
         Forecasts(self.settings.forecasts, self.inputs, self.case.forward)
-        lines = findings(self.case)
+        lines = check_lines(self.case)
         if plot is not None:
             self.team.on_leader(lambda: self._plot(Path(plot)))
         return "\n".join(lines)

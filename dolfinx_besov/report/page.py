@@ -7,7 +7,7 @@ from dolfinx_besov.report import charts, figures, tables
 from dolfinx_besov.report.scene import bounds
 from dolfinx_besov.report.stored import Stored
 from dolfinx_besov.report.templating import render
-from dolfinx_besov.report.verdict import findings, headline
+from dolfinx_besov.report.verdict import facts, headline, verdict_of
 
 
 def render_report(tree: xr.DataTree) -> str:
@@ -28,7 +28,8 @@ def render_report(tree: xr.DataTree) -> str:
         run=run,
         summary=run.summary,
         headline=headline(run.summary),
-        findings=findings(run.summary),
+        verdict=verdict_of(run.summary),
+        facts=facts(run.summary),
         pictures={name: sheet.data_uri() for name, sheet in sheets.items()},
         is_close_up=not np.array_equal(run.scene.box, bounds(run.mesh.points)),
         worst=tables.worst_readings(run),

@@ -1,37 +1,47 @@
 """A run's summary in plain words, for the terminal and for the top of the report."""
 
-from dataclasses import dataclass
-from math import sqrt
-from typing import Any, Literal
+from typing import Any
 
 type Summary = dict[str, Any]
-type Tone = Literal["good", "plain", "caution"]
 
-
-@dataclass(frozen=True)
-class Finding:
-    topic: str
-    text: str
-    tone: Tone = "plain"
+_HEADLINES = {
+    "sound": "Verdict: sound. The fit converged, and its checks found nothing amiss.",
+    "caution": "Verdict: caution. Read the findings before you use the result.",
+    "unusable": "Verdict: unusable. Do not rely on this result.",
+    None: "No verdict: this result is older than the checks. Run it again to get one.",
+}
+_PRIORS = {"besov": "Besov", "matern": "Matérn"}
 
 
 def closing_lines(summary: Summary) -> list[str]:
     """What `run` prints at its end."""
-    return [headline(summary).text, *(f"{f.topic}: {f.text}" for f in findings(summary))]
+    return [
+        headline(summary),
+        *(f"! {each['name']}: {each['text']}" for each in summary.get("findings", ())),
+        *(f"{topic}: {text}" for topic, text in facts(summary).items()),
+    ]
 
 
-def headline(summary: Summary) -> Finding:
-    if not summary["converged"]:
-        return Finding("Verdict", "The fit did not converge. Do not rely on it.", "caution")
-    if doubts := [f.topic.lower() for f in findings(summary) if f.tone == "caution"]:
-        text = f"The fit converged, but take care with the {' and the '.join(doubts)}."
-        return Finding("Verdict", text, "caution")
-    return Finding("Verdict", "The fit converged, and its checks found nothing amiss.", "good")
+def verdict_of(summary: Summary) -> str | None:
+    """Format 1 has none, but it knows whether the fit converged."""
+    return summary.get("verdict", None if summary["converged"] else "unusable")
 
 
-def findings(summary: Summary) -> list[Finding]:
-    judges = _convergence, _misfit, _intervals, _held_out, _average, _chosen
-    return [finding for judge in judges if (finding := judge(summary))]
+def headline(summary: Summary) -> str:
+    return _HEADLINES[verdict_of(summary)]
+
+
+def facts(summary: Summary) -> dict[str, str]:
+    """What is worth knowing of any run, sound or not, by topic."""
+    topics = {
+        "Misfit": _misfit,
+        "Held-out readings": held_out,
+        "Unknowns": _unknowns,
+        "Intervals": _intervals,
+        "Prior": _prior,
+        "Chosen from the data": _chosen,
+    }
+    return {topic: text for topic, tell in topics.items() if (text := tell(summary))}
 
 
 def number(value: Any) -> str:
@@ -40,118 +50,76 @@ def number(value: Any) -> str:
         return "unknown"
     if isinstance(value, str):
         return value
+    if isinstance(value, list):
+        return " × ".join(map(number, value))
     return f"{value:,.0f}" if 999 < abs(value) < 1e9 else f"{value:.3g}"
 
 
-def _convergence(summary: Summary) -> Finding | None:
-    chains = (
-        f"R-hat is {summary['r_hat']:.3f}, with {summary['ess'] or 0:,.0f} effective draws. "
-        if summary["r_hat"]
-        else ""
-    )
-    if summary["converged"]:
-        return Finding("Convergence", f"{chains}The chains agree.", "good") if chains else None
-    advice = (
-        "Check the units, the boundary conditions and the signs of the rates. Then try a larger "
-        "data.noise, a field.background nearer the truth, or a lower prior.max_level."
-    )
-    if summary["method"] == "mcmc":
-        advice += " The sampler may also need more inference.chains."
-    return Finding("Convergence", chains + advice, "caution")
+def estimate(figures: dict[str, Any]) -> str:
+    """A median, with its 90% interval if it has one."""
+    ends = f" (90%: {number(figures['q05'])} to {number(figures['q95'])})"
+    return number(figures["median"]) + ends * (figures["q05"] is not None)
 
 
-def _misfit(summary: Summary) -> Finding:
-    ratio, rms = summary["rms_standardized_residual"], summary["rms_residual"]
-    text = f"The residuals' rms is {f'{number(rms)}, or ' if rms else ''}"
-    text += f"{number(ratio)} times the noise. "
-    if ratio is None or _exceeds_chance(ratio, summary["observations"]):
-        advice = "That is too large: the model or the noise level is wrong. Look for outliers"
-        learning = "" if "noise" in summary["chosen"] else ', or try data.noise = "learn"'
-        return Finding("Misfit", f"{text}{advice}{learning}.", "caution")
-    if "noise" in summary["chosen"]:
-        return Finding(
-            "Misfit",
-            f"{text}A learned noise matches by construction, so ask whether your readings can be "
-            "that far off.",
-        )
-    if ratio < 0.5:
-        return Finding(
-            "Misfit", f"{text}The noise may be overstated, or the readings too few to test the fit."
-        )
-    return Finding("Misfit", f"{text}The model explains the readings.", "good")
+def prior_name(kind: str) -> str:
+    return _PRIORS.get(kind, kind)
 
 
-def _intervals(summary: Summary) -> Finding:
-    sds = summary["departure_in_sds"]
-    size = "an unknown number of" if sds is None else "under 0.01" if sds < 0.01 else f"{sds:.2f}"
-    departure = f"The model departs from its linearisation by {size} posterior sds"
-    tone: Tone
-    match summary["method"], summary["correction"]:
-        case "mcmc", _:
-            tone, text = "good", "They come from sampling the true model, with no linearisation."
-        case "map", _:
-            tone = "plain"
-            text = 'There are none: method = "map" gives one field. The default method has them.'
-        case "meanfield", _:
-            tone = "caution"
-            text = (
-                "Mean-field intervals are known to be too narrow; the default method gives "
-                f"better ones. {departure}, and nothing was corrected."
-            )
-        case _, "sampling":
-            tone = "good"
-            text = f"{departure}, so the run went on to Hamiltonian Monte Carlo on the true model."
-        case _, "refitting":
-            tone, text = "good", f"{departure}, so each draw was fitted again with the true model."
-        case _, "widening":
-            tone = "caution"
-            text = (
-                f"{departure}, so the intervals were widened by the sampled effect. "
-                'They are approximate; method = "mcmc" is slower and samples the true model.'
-            )
-        case _:
-            tone, text = "good", f"{departure}, too little to need a correction."
-    return Finding("Intervals", text, tone if summary["converged"] or tone != "good" else "plain")
-
-
-def _held_out(summary: Summary) -> Finding | None:
+def held_out(summary: Summary) -> str:
     scores = summary["held_out"]
     count, ratio, rms = scores["count"], scores["rms_standardized_error"], scores["rms_error"]
     if not count:
-        return None
+        return ""
     if ratio is None:
         outcome = f"have an rms error of {number(rms)}" if rms else "could not be scored"
-        return Finding("Held-out readings", f"The {count:,} held out {outcome}.")
-    text = (
+        return f"The {count:,} held out {outcome}."
+    return (
         f"{scores['coverage_90']:.0%} of {count:,} lie in their 90% intervals. The errors' rms is "
         f"{f'{number(rms)}, or ' if rms else ''}{number(ratio)} times what was predicted."
     )
-    if _exceeds_chance(ratio, count):
-        return Finding("Held-out readings", f"{text} The predictions are overconfident.", "caution")
-    return Finding("Held-out readings", text, "good")
 
 
-def _average(summary: Summary) -> Finding | None:
-    if summary["shifts"] == 1 or summary["priors"].get("besov") != 1:
-        return None
-    return Finding(
-        "Averaging",
-        f"The result is an average of {summary['shifts']} posteriors, each in a translated "
-        "wavelet basis. It is not the posterior of a single prior.",
-    )
+def _misfit(summary: Summary) -> str:
+    ratio, rms = summary["rms_standardized_residual"], summary["rms_residual"]
+    size = f"{f'{number(rms)}, or ' if rms else ''}{number(ratio)} times the noise"
+    doubt = " The noise was learned, so ask whether your readings can be that far off."
+    return f"The residuals' rms is {size}.{doubt * ('noise' in summary['chosen'])}"
 
 
-def _chosen(summary: Summary) -> Finding | None:
-    meanings = {
-        "noise": " (a factor on sigma)" if summary["noise_is_factor"] else " (an sd)",
-        "scale_spread": " (the prior sd of the scale's logarithm from place to place)"
-        if summary["scale_spread"]
-        else " (one scale everywhere)",
-    }
-    values = [f"{key} = {number(summary[key])}{meanings.get(key, '')}" for key in summary["chosen"]]
-    return Finding("Chosen from the data", f"{', '.join(values)}.") if values else None
+def _unknowns(summary: Summary) -> str:
+    return "; ".join(f"{name} = {estimate(each)}" for name, each in summary["unknowns"].items())
 
 
-def _exceeds_chance(rms: float, count: int) -> bool:
-    """Whether standardised errors are over a quarter, and three standard errors, too large."""
-    return rms > 1 + max(0.25, 3 / sqrt(2 * count))
+def _intervals(summary: Summary) -> str:
+    match summary["method"], summary["correction"]:
+        case "map", _:
+            return 'There are none: method = "map" gives one field. The default method has them.'
+        case "meanfield", _:
+            return "They take the prior's coordinates to be independent."
+        case ("mcmc", _) | (_, "sampling"):
+            return (
+                f"They come from sampling the true model. R-hat is {summary['r_hat'] or 0:.3f}, "
+                f"with {summary['ess'] or 0:,.0f} effective draws."
+            )
+        case _, "refitting":
+            return "The model is nonlinear here, so each draw was fitted again with the true model."
+        case _, "widening":
+            return "The model is nonlinear here, so they were widened, and are approximate."
+    return "The model is nearly linear over the posterior, so they needed no correction."
+
+
+def _prior(summary: Summary) -> str:
+    weights = sorted(summary["priors"].items(), key=lambda pair: -pair[1])
+    if len(weights) > 1:
+        shares = ", ".join(f"{prior_name(kind)} {weight:.0%}" for kind, weight in weights)
+        return f"{shares}, by how well each predicts readings that it has not seen."
+    if (summary["shifts"] or 1) > 1:
+        return f"An average of {summary['shifts']} posteriors, each in a translated wavelet basis."
+    return ""
+
+
+def _chosen(summary: Summary) -> str:
+    meanings = {"noise": " (a factor on sigma)" if summary["noise_is_factor"] else " (an sd)"}
+    keys = [key for key in summary["chosen"] if key == "noise" or summary["priors"].get("besov")]
+    values = [f"{key} = {number(summary[key])}{meanings.get(key, '')}" for key in keys]
+    return f"{', '.join(values)}." if values else ""

@@ -6,27 +6,24 @@ import pytest
 from dolfinx_besov.report.verdict import closing_lines
 
 NONE_HELD_OUT = {"count": 0, "rms_error": None, "rms_standardized_error": None, "coverage_90": None}
-SOUND = {
+FORMAT_1 = {
     "noise_is_factor": False,
     "converged": True,
     "method": "correlated",
-    "observations": 400,
     "noise": 0.0123,
     "scale": 0.456,
     "alpha": 2.25,
     "wavelet": "sym4",
-    "max_level": 5,
     "shifts": 1,
-    "scale_spread": 0.0,
     "chosen": [],
+    "priors": {"besov": 1.0},
+    "unknowns": {},
     "rms_residual": 0.012,
     "rms_standardized_residual": 0.98,
     "held_out": NONE_HELD_OUT,
-    "departure_in_sds": 0.12,
     "correction": "none",
-    "r_hat": None,
-    "ess": None,
 }
+SOUND = FORMAT_1 | {"verdict": "sound", "findings": []}
 
 
 def held_out(ratio, coverage):
@@ -35,42 +32,43 @@ def held_out(ratio, coverage):
 
 
 @pytest.mark.parametrize(
-    ("changes", "first", "phrase"),
+    ("changes", "phrase"),
     [
-        ({}, "nothing amiss", "0.12 posterior sds, too little to need a correction"),
-        ({"converged": False}, "did not converge", "try a larger data.noise"),
-        ({"rms_standardized_residual": 1.6}, "the misfit", "the model or the noise level is wrong"),
-        ({"rms_standardized_residual": 1.6, "observations": 4}, "nothing amiss", "explains"),
-        ({"rms_standardized_residual": 0.2}, "nothing amiss", "noise may be overstated"),
-        ({"rms_residual": None}, "nothing amiss", "rms is 0.98 times the noise"),
-        ({"chosen": ["noise"]}, "nothing amiss", "matches by construction"),
-        ({"correction": "sampling"}, "nothing amiss", "Hamiltonian Monte Carlo on the true model"),
-        ({"correction": "widening"}, "the intervals", "widened by the sampled effect"),
-        ({"method": "meanfield"}, "the intervals", "known to be too narrow"),
-        ({"method": "meanfield", "departure_in_sds": None}, "the intervals", "nothing was corr"),
-        ({"method": "map"}, "nothing amiss", "Intervals: There are none"),
-        ({"method": "mcmc", "r_hat": 1.004, "ess": 1200.4}, "amiss", "1.004, with 1,200 effective"),
-        ({"shifts": 8}, "nothing amiss", "an average of 8 posteriors"),
-        (held_out(1.1, 0.88), "nothing amiss", "88% of 50 lie in their 90% intervals"),
-        (held_out(2.5, 0.5), "the held-out readings", "overconfident"),
-        (held_out(None, None), "nothing amiss", "have an rms error of 0.02"),
-        ({"held_out": NONE_HELD_OUT | {"count": 2}}, "nothing amiss", "could not be scored"),
+        ({}, "Verdict: sound"),
+        ({"rms_residual": None}, "rms is 0.98 times the noise"),
+        ({"chosen": ["noise"]}, "The noise was learned"),
+        ({"correction": "refitting"}, "each draw was fitted again"),
+        ({"method": "map"}, "Intervals: There are none"),
+        ({"method": "mcmc", "r_hat": 1.004, "ess": 1200.4}, "1.004, with 1,200 effective"),
+        ({"shifts": 8}, "average of 8 posteriors"),
+        ({"priors": {"matern": 0.25, "edges": 0.75}}, "edges 75%, Matérn 25%"),
+        ({"unknowns": {"S": {"median": 0.04, "q05": 0.03, "q95": 0.05}}}, "S = 0.04 (90%: 0.03 to"),
+        (held_out(1.1, 0.88), "88% of 50 lie in their 90% intervals"),
+        (held_out(None, None), "have an rms error of 0.02"),
+        ({"held_out": NONE_HELD_OUT | {"count": 2}}, "could not be scored"),
     ],
 )
-def test_each_case_has_its_headline_and_its_words(changes, first, phrase):
-    headline, *lines = closing_lines(SOUND | changes)
-    assert first in headline
-    assert phrase in "\n".join(lines)
+def test_each_fact_has_its_words(changes, phrase):
+    assert phrase in "\n".join(closing_lines(SOUND | changes))
+
+
+def test_the_findings_follow_the_verdict():
+    findings = [{"name": "sign", "text": "It is reversed."}]
+    lines = closing_lines(SOUND | {"verdict": "unusable", "findings": findings})
+    assert lines[0].startswith("Verdict: unusable")
+    assert lines[1] == "! sign: It is reversed."
+
+
+def test_format_1_has_no_verdict_unless_it_did_not_converge():
+    assert closing_lines(FORMAT_1)[0].startswith("No verdict")
+    assert closing_lines(FORMAT_1 | {"converged": False})[0].startswith("Verdict: unusable")
 
 
 def test_exactly_the_chosen_values_are_printed():
-    chosen = ["wavelet", "alpha", "max_level", "scale_spread", "noise"]
+    chosen = ["wavelet", "alpha", "noise"]
     text = "\n".join(closing_lines(SOUND | {"chosen": chosen}))
-    for key in chosen:
-        assert f"{key} = {SOUND[key]}".removesuffix(".0") in text
-    assert "one scale everywhere" in text
+    assert all(f"{key} = {SOUND[key]}" in text for key in chosen)
     assert "0.456" not in text
-    assert "average" not in text
 
 
 def test_the_closing_lines_do_not_load_matplotlib():

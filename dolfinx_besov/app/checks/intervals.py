@@ -1,0 +1,110 @@
+"""Findings about the posterior itself: whether it was reached, and what its intervals rest on."""
+
+import numpy as np
+
+from dolfinx_besov.app.checks.audit import Audit, Finding, exceeds_chance
+from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
+
+_POINTS, _DRAWS = 256, 96
+_HOPELESS_DEPARTURE = 1000
+
+
+def not_converged(audit: Audit) -> Finding | None:
+    if audit.summary["converged"]:
+        return None
+    advice = (
+        "The chains disagree. Use the default method, or more inference.chains."
+        if audit.outcome.answer.chains
+        else "Check the units, the boundary conditions and the rates. Then try a larger data.noise."
+    )
+    return Finding("not_converged", f"The fit did not converge. {advice}", is_fatal=True)
+
+
+def breakdown(audit: Audit) -> Finding | None:
+    """Quantiles that overflow, or a linearisation that fails utterly and was not mended."""
+    method, departure = audit.summary["method"], audit.outcome.answer.departure.in_sds
+    ends = [name for name in map(str, audit.fields) if name.endswith(("_q05", "_q95"))]
+    is_mended = method in ("map", "mcmc") or (
+        audit.summary["draw_misfit"] and not draw_misfit(audit)
+    )
+    if method != "map" and not all(np.isfinite(audit.fields[name]).all() for name in ends):
+        seen = "Some intervals are infinite"
+    elif not departure < _HOPELESS_DEPARTURE and not is_mended:
+        seen = "Over the posterior, the model departs from its tangent by thousands of sds"
+    else:
+        return None
+    return Finding(
+        "breakdown",
+        f"{seen}: the prior allows far more than the readings can rule out. Give a smaller "
+        "prior.sd (real log-coefficients have 0.3 to 3) or prior.scale, and smaller spreads.",
+        is_fatal=True,
+    )
+
+
+def draw_misfit(audit: Audit) -> Finding | None:
+    """A draw's residuals are those of the fit, plus at most as much again as the noise."""
+    if not (misfit := audit.summary["draw_misfit"]):
+        return None
+    expected = max(audit.summary["rms_standardized_residual"] or 0, 1) * 1.15
+    if not exceeds_chance(misfit["q90"] / expected, len(audit.inversion.readings)):
+        return None
+    return Finding(
+        "draw_misfit",
+        f"One draw in ten misses the readings by {misfit['q90']:.2g} times the noise or more, even "
+        "after it was refitted, so intervals and forecasts are approximate. A larger data.noise "
+        'makes the problem less nonlinear; method = "mcmc" is slower and samples it as it is.',
+    )
+
+
+def mean_field(audit: Audit) -> Finding | None:
+    if audit.summary["method"] != "meanfield":
+        return None
+    return Finding(
+        "mean_field",
+        "Mean-field intervals are known to be too narrow. The default method has better ones.",
+    )
+
+
+def prior_dominated(audit: Audit) -> Finding | None:
+    """Readings that leave most of the field's variance cannot tell how large that variance is."""
+    settings = audit.case.inputs.settings
+    if settings.field.varies is not True:
+        return None
+    is_learned = "log sd" in audit.outcome.reference.prior.lead.beliefs
+    if (left := variance_left(audit)) < (0.5 if is_learned else 0.8):
+        return None
+    advice = (
+        "They cannot tell how much the field varies either, so the intervals may be far too "
+        "narrow. Set prior.sd to θ's sd in such ground: about 0.5 if it is uniform, and 2 or 3 "
+        "with both clay and gravel."
+        if is_learned
+        else "The intervals are therefore only as good as the prior that you gave."
+    )
+    return Finding(
+        "prior_dominated",
+        f"Apart from its level, the readings leave about {min(round(left, 1), 1):.0%} of the "
+        f"field's prior variance. {advice} More readings, or other experiments, would teach more.",
+    )
+
+
+def variance_left(audit: Audit) -> float:
+    """The share of the prior's variance, of θ less its mean over the region. Collective.
+
+    A learned sd counts as at least a typical one, since a field that is found to be flat is known.
+    """
+    reference, mesh = audit.outcome.reference, audit.case.inputs.mesh
+    random, centres = keyed_random(0, "variance left"), cell_centres(mesh)
+    cutoff = audit.case.priors.region.cutoff(centres)
+    weights = cell_volumes(mesh) * (cutoff >= cutoff.max() - 1e-9)
+    field = reference.prior.at(random.choice(centres, _POINTS, p=weights / weights.sum()))
+    fit, target = reference.fit, reference.target
+    if belief := reference.prior.lead.beliefs.get("log sd"):
+        fit = fit.with_hyper(
+            target, {**fit.hyper, "log sd": max(fit.hyper["log sd"], belief.centre)}
+        )
+    law = target.law(fit.hyper)
+    before = np.array([law.sample(random) - law.centre for _ in range(_DRAWS)])
+    after = fit.precision(target).sample(random, _DRAWS)
+    prior, posterior = (field.apply(rows.T.copy()).var(axis=0).mean() for rows in (before, after))
+    return float(posterior / prior) if prior else 0.0

@@ -1,0 +1,41 @@
+"""The verdict on a fit, from all its checks."""
+
+from dataclasses import replace
+from typing import Any
+
+from dolfinx_besov.app.checks import intervals, misfit
+from dolfinx_besov.app.checks.audit import Audit
+from dolfinx_besov.app.checks.level import level_unidentified
+from dolfinx_besov.app.checks.mesh_error import fitted_mesh_error, mesh_error
+
+# From the gravest down.
+_CHECKS = (
+    intervals.not_converged,
+    intervals.breakdown,
+    misfit.unexplained,
+    misfit.outliers,
+    misfit.noise_too_small,
+    misfit.other_misfit,
+    misfit.structure_by_experiment,
+    misfit.structure_in_space,
+    misfit.overconfident,
+    mesh_error,
+    level_unidentified,
+    intervals.prior_dominated,
+    intervals.draw_misfit,
+    intervals.mean_field,
+)
+
+
+def judged(audit: Audit) -> dict[str, Any]:
+    """The summary, headed by `verdict` and `findings`. Collective."""
+    summary = audit.summary | {"mesh_error_in_noise": fitted_mesh_error(audit)}
+    audit = replace(audit, summary=summary)
+    # A reversed sign sets off other checks too, whose advice would then mislead.
+    reversal = misfit.sign(audit)
+    found = [reversal] if reversal else [each for check in _CHECKS if (each := check(audit))]
+    is_unusable = any(each.is_fatal for each in found)
+    return {
+        "verdict": "unusable" if is_unusable else "caution" if found else "sound",
+        "findings": [{"name": each.name, "text": each.text} for each in found],
+    } | summary
