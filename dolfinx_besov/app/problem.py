@@ -12,8 +12,8 @@ import pandas as pd
 from mpi4py import MPI
 
 from dolfinx_besov.app.case import Case, build_case
-from dolfinx_besov.app.custom import require_sound_objects
 from dolfinx_besov.app.check import check_lines
+from dolfinx_besov.app.custom import require_sound_objects
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.inputs import read_inputs

@@ -63,15 +63,17 @@ class Stored:
             "coefficient reading": self.is_fitted & self.is_core,
             "held out": self.is_held_out,
         }
-        marks = [] if self.wells is None else [self._marks("well", self.wells)]
+        points, marks = self.tree["observed_data/points"].values, []
+        if self.wells is not None and set(self.axes) <= set(self.wells):
+            marks.append(_marks("well", self.wells, self.wells[self.axes].to_numpy(float)))
         marks += [
-            self._marks(kind, self.readings.iloc[thinned(np.flatnonzero(rows), _MOST_SENSOR_ROWS)])
+            _marks(kind, self.readings.iloc[some], points[some])
             for kind, rows in kinds.items()
-            if rows.any()
+            if (some := thinned(np.flatnonzero(rows), _MOST_SENSOR_ROWS)).size
         ]
         return Scene(self.mesh, box, self.tree["field"].attrs["location"] == "cell", marks)
 
-    def _marks(self, kind: str, frame: pd.DataFrame) -> Marks:
-        distinct = frame.drop_duplicates(self.axes)
-        names = distinct["name"].tolist() if "name" in distinct else []
-        return Marks(kind, distinct[self.axes].to_numpy(float), names)
+
+def _marks(kind: str, frame: pd.DataFrame, points: Array) -> Marks:
+    first = np.unique(points, axis=0, return_index=True)[1]
+    return Marks(kind, points[first], frame["name"].iloc[first].tolist() if "name" in frame else [])

@@ -22,7 +22,7 @@ def worst_readings(run: Stored) -> list[dict[str, str]]:
     return [
         {"row": f"{row + 1:,}"}
         | {title: reading[title] for title in labels}
-        | {axis: f"{reading[axis]:.{_digits(run, axis)}g}" for axis in run.axes}
+        | {axis: f"{reading[axis]:.{_digits(run, axis)}g}" for axis in run.axes if axis in reading}
         | {"observed": f"{reading['value']:.5g}", "fitted": f"{reading['fitted']:.5g}"}
         | {"residual ÷ noise": f"{reading['standardized_residual']:+.2f}"}
         for row, reading in zip(rows, run.readings.iloc[rows].to_dict("records"), strict=True)

@@ -160,6 +160,12 @@ def test_mean_field_is_a_caution():
     assert "mean_field" in found(model, mound(theta="0.5"), "caution")
 
 
+def test_regression_far_above_its_datum_does_not_break_down():
+    model = problem(8, pde={"kind": "direct"})
+    found(model, model.simulate("1000 + 50 * x", points=100, noise=0.1), "sound")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_absurd_prior_breaks_down():
     heads = problem(4, pde={"boundary": SLOPE}).simulate(0, points=10, noise=0.01)
     model = problem(4, pde={"boundary": SLOPE}, field={"varies": False, "background_spread": 1e3})

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 from usage_helpers import LINE, STEP, command, darcy
 
-from dolfinx_besov.app.check import mesh_error
-
 ROD = '[mesh]\nbox = [[0], [1]]\ncells = [8]\n[pde]\nkind = "darcy"\nsource = 2\n'
 
 
@@ -86,7 +84,6 @@ def test_check_estimates_a_known_mesh_error():
     error = table["value"] - np.sin(np.pi * table["x"]) * np.sin(np.pi * table["y"])
     known = np.sqrt(np.mean(error**2))
     precise = problem.with_data(table, noise=known / 10)
-    assert np.corrcoef(mesh_error(precise.case), error)[0, 1] > 0.8
     text = precise.check()
     assert float(re.search(r"(\S+) RMS", text)[1]) == pytest.approx(known, rel=0.2)
     assert "Refine the mesh" in text

@@ -8,6 +8,7 @@ from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
 
 _POINTS, _DRAWS = 256, 96
 _HOPELESS_DEPARTURE = 1000
+_HOPELESS_RATIO = 1e30
 
 
 def not_converged(audit: Audit) -> Finding | None:
@@ -24,12 +25,11 @@ def not_converged(audit: Audit) -> Finding | None:
 def breakdown(audit: Audit) -> Finding | None:
     """Quantiles that overflow, or a linearisation that fails utterly and was not mended."""
     method, departure = audit.summary["method"], audit.outcome.answer.departure.in_sds
-    ends = [name for name in map(str, audit.fields) if name.endswith(("_q05", "_q95"))]
     is_mended = method in ("map", "mcmc") or (
         audit.summary["draw_misfit"] and not draw_misfit(audit)
     )
-    if method != "map" and not all(np.isfinite(audit.fields[name]).all() for name in ends):
-        seen = "Some intervals are infinite"
+    if method != "map" and _is_unbounded(audit):
+        seen = "Some intervals are infinite, or as good as that"
     elif not departure < _HOPELESS_DEPARTURE and not is_mended:
         seen = "Over the posterior, the model departs from its tangent by thousands of sds"
     else:
@@ -40,6 +40,18 @@ def breakdown(audit: Audit) -> Finding | None:
         "prior.sd (real log-coefficients have 0.3 to 3) or prior.scale, and smaller spreads.",
         is_fatal=True,
     )
+
+
+def _is_unbounded(audit: Audit) -> bool:
+    """Regression estimates θ itself, in the readings' units, and so has no link to overflow."""
+    unknowns = () if audit.case.forward.is_regression else audit.case.forward.unknowns.values()
+    for unknown in unknowns:
+        low, high = (audit.fields[f"{unknown.name}_{end}"].values for end in ("q05", "q95"))
+        if not np.isfinite(high - low).all():
+            return True
+        if unknown.link.is_positive and np.any(high / _HOPELESS_RATIO > low):
+            return True
+    return False
 
 
 def draw_misfit(audit: Audit) -> Finding | None:
