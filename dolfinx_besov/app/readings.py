@@ -207,7 +207,9 @@ def _places(table: Table, inputs: Inputs) -> pd.DataFrame:
         name: column(table, name, -np.inf) for name in (*axes(inputs.mesh), "t", "component")
     }
     labels = ("experiment", "quantity", "group", "reference")
-    return pd.DataFrame(numbers | {name: column(table, name, "") for name in labels})
+    return pd.DataFrame(
+        numbers | {name: pd.Series(column(table, name, ""), dtype=object) for name in labels}
+    )
 
 
 def _baseline(table: Table, inputs: Inputs, needed: Mask) -> tuple[Array, list[str]]:

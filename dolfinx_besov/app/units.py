@@ -19,25 +19,29 @@ _MEASURED = ("x", "y", "z", "t", "start", "stop", "value", "rate")
 
 def in_common_units(table: Table, inputs: "Inputs") -> Table:
     """The table in `data.units`. Where those are not given, all stated units must agree."""
-    if given := inputs.settings.data.units:
-        for name in _measured(table, inputs):
-            exponents = powers(table.units[name])
-            if (
-                exponents
-                and (given.length or not exponents[0])
-                and (given.time or not exponents[1])
-            ):
-                target = compound(given.length or "", given.time or "", exponents)
-                table = table.converted({name: target})
+    given, before = inputs.settings.data.units or UnitSettings(), table
+    for name in _measured(table, inputs) if given.length or given.time else ():
+        table = table.converted({name: _target(table.units[name], given)})
     _require_agreement(table, inputs)
     if "sigma" in table.units and "value" in table.units:
-        if "quantity" in table and table.units["sigma"] != table.units["value"]:
-            table.require(
-                np.isin(pd.Series(table["quantity"]).str.lower(), ["", "state"]),
-                "value and sigma have different units, which cannot both be this quantity's.",
-            )
         table = table.converted({"sigma": table.units["value"]})
+    for name in {"value", "sigma"} & set(table.units) if "quantity" in table else ():
+        table.require(
+            np.isin(pd.Series(table["quantity"]).str.lower(), ["", "state"])
+            | ~(np.abs(table[name] - before[name]) > 0),
+            f"{name} would be converted from {before.units[name]}, which cannot be the unit of "
+            "every quantity. Give all rows in the problem's units, and state none.",
+        )
     return _counted(table, inputs) if table.dates else table
+
+
+def _target(unit: str, given: UnitSettings) -> str:
+    """The unit that takes its place. Of kg/s, only the time changes."""
+    exponents, (amount, _, per) = powers(unit), unit.rpartition("/")
+    if exponents and (given.length or not exponents[0]) and (given.time or not exponents[1]):
+        return compound(given.length or "", given.time or "", exponents)
+    is_rate = amount and given.time and powers(per.strip()) == (0, 1)
+    return f"{amount}/{given.time}" if is_rate else unit
 
 
 def time_unit(inputs: "Inputs", table: Table) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,8 @@ def decimal_mark(columns: Mapping[str, Cells], doubtful: str, where: Place) -> s
 def parse_numbers(cells: Cells, mark: str, name: str, where: Place) -> Array:
     """A column's numbers, with NaN for its empty cells."""
     plain = _respell(cells, mark)
+    with suppress(ValueError):  # Twice as fast, where every cell is filled.
+        return np.fromiter(map(float, plain), float, len(plain))
     try:
         return np.fromiter((float(cell.strip() or "nan") for cell in plain), float, len(plain))
     except ValueError:

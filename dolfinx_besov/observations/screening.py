@@ -34,7 +34,10 @@ def copies(places: pd.DataFrame, values: Array) -> Mask:
     Real repeats of a rounded reading also coincide, now and then. They are kept unless every
     value at that place comes the same multiple of times.
     """
-    if pd.Series(values).dropna().is_unique:
+    numbers = np.nan_to_num(places.select_dtypes(float).to_numpy(), neginf=0)
+    # Most tables have no two rows that even this mixture of their numbers confuses.
+    mixture = values + sum(np.sqrt(k + 2) * column for k, column in enumerate(numbers.T))
+    if np.diff(np.sort(mixture)).all():
         return np.zeros(values.size, dtype=bool)
     place = places.groupby(list(places), dropna=False, sort=False).ngroup().to_numpy()
     alike = pd.Series(values).groupby([place, values], dropna=False, sort=False)

@@ -99,6 +99,7 @@ def test_each_gives_the_clean_readings(read, text, keys, note):
             {"wells": "x,y,rate (m3/d)\n9,9,1\n", "storage": 1},
             "units disagree",
         ),
+        ("x,y,quantity,value (m),sigma (mm)\n1,1,coefficient,1,1\n", {}, "every quantity"),
         ("x,y,value,sigma,weight\n1,1,1,2,2\n", {}, "1/sigma"),
         ("x,y,Z (m),value\n1,1,-5,1\n1,1,-25,2\n", {}, "Z .* from -25 to -5"),
         ("lon,lat,value\n9.4,51.2,1\n", {}, "degrees"),
@@ -158,6 +159,12 @@ def test_sigma_has_the_unit_of_the_value(read, column):
 )
 def test_conversions(unit, target, factor):
     assert conversion(unit, target) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(("unit", "rate"), [("L/s", 86.4), ("kg/h", 24), ("A", 1)])
+def test_rates_are_converted(inputs_of, unit, rate):
+    inputs = inputs_of(CLEAN, f"x,y,rate ({unit})\n9,9,1\n", units={"length": "m", "time": "d"})
+    assert inputs.wells["rate"] == pytest.approx([rate])
 
 
 def test_a_code_among_like_values_is_a_reading():

@@ -14,7 +14,8 @@ from scipy.special import erfc, exp1
 from benchmarks.theis import graded_mesh
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import read_inputs
-from dolfinx_besov.app.settings.problem_file import validate_settings
+from dolfinx_besov.app.readings import read_observations
+from dolfinx_besov.app.settings.problem_file import read_settings, validate_settings
 from dolfinx_besov.app.sites import find_sites
 from dolfinx_besov.app.tables import read_points
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
@@ -63,6 +64,17 @@ def test_drawdown_and_recovery_are_theis_s(steps):
     exact = theis(rows.t) - theis(rows.t - stop)
     for _, own in exact.groupby(rows.x):
         assert np.abs(found[own.index] - own).max() < 0.001 * np.abs(own).max()
+
+
+def test_a_uniform_aquifer_misses_lauswiesen_s_loggers_as_theis_does(reference):
+    uniform = ["field.background=0.0246", "unknowns.S.background=0.041"]
+    inputs = read_inputs(read_settings(reference / "cases/lauswiesen/transient.toml", uniform))
+    forward = build_forward(inputs, Team(MPI.COMM_SELF))
+    data = read_observations(inputs, forward.experiments)
+    residuals = forward.readings(data.sites)(np.zeros(forward.size)) - data.value
+    assert data.is_fitted.sum() == 100_800
+    assert np.sqrt(np.mean(residuals**2)) == pytest.approx(0.0083, abs=1e-4)
+    assert tuple(forward.counts) == (3, 4 * 27)
 
 
 @BOTH_WAYS
