@@ -61,9 +61,6 @@ class CoupledPrecision(Precision):
         whitened = Sketch(sketch.directions, rows, rows[:0], sketch.fixed)
         super().__init__(whitened, noise, np.ones(sites.size), target.ensemble)
 
-    def prior_covariance(self, rows: Array) -> Array:
-        return self.root.colour(self.root.whiten(rows))
-
     def prior_precision(self, vector: Array) -> Array:
         return self._coupling.times(self._bonds, vector) + self._own_sites * vector
 

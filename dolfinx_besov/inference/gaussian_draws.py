@@ -52,12 +52,14 @@ def _variants(anchor: Anchor, draws: int) -> list[Fit]:
     ):
         return fits
     alone = anchor.alone().target
+    # The misfit's gradient as the prior balances it. The true one can point where the sketch,
+    # which is a step old, sees no curvature.
+    gradient = -Correlated(alone, fit).factors(fit, fit.mean).slope
 
     def solved(variant: Fit) -> Fit:
-        point = alone.linearize(fit.mean)
-        gradient = alone.gradient(point, point.value, variant.noise)
-        method = Correlated(alone, variant, LOOSE, learns=False)
-        return method.solve_linearized(replace(variant, damping=0), gradient).fit.without_sketch()
+        method, pull = Correlated(alone, variant, LOOSE, False), (fit.noise / variant.noise) ** 2
+        solution = method.solve_linearized(replace(variant, damping=0), pull * gradient)
+        return solution.fit.without_sketch()
 
     return [replace(each, sketch=fit.sketch) for each in target.ensemble.map(solved, fits)]
 

@@ -43,10 +43,6 @@ class Precision:
             self.inverse_factor = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
         self._whitening = np.asfortranarray(self.inverse_factor * self._root)
 
-    def prior_covariance(self, rows: Array) -> Array:
-        """D⁻¹ times each row."""
-        return rows / self.diagonal
-
     def prior_precision(self, vector: Array) -> Array:
         return vector * self.diagonal
 

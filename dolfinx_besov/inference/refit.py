@@ -77,7 +77,12 @@ def refit(
     """
     directions = fit.sketch.directions
     weights = fit.sketch.row_precisions(fit.noise)
-    origin = fit.mean + precision.prior_covariance((weights * seen) @ fit.sketch.rows) + free
+    deviation = free - precision.response(fit.sketch.rows @ free + errors)
+    # The prior's mean and the readings, moved just so far that the fit's mean is their solution.
+    pull = fit.sketch.rows @ (target.law(fit.hyper).centre - fit.mean)
+    towards_prior = precision.response(pull)
+    origin = fit.mean + towards_prior + free
+    errors = errors + pull - fit.sketch.rows @ towards_prior - seen
 
     def evaluate(x: Array) -> _Point | None:
         try:
@@ -89,7 +94,6 @@ def refit(
             cost = weights @ misses**2 + (x - origin) @ precision.prior_precision(x - origin)
         return _Point(x, residuals, misses, float(cost))
 
-    deviation = free - precision.response(fit.sketch.rows @ free + errors)
     while not (best := evaluate(fit.mean + deviation)):
         deviation /= 2
     for jacobians in range(_MOST_JACOBIANS):

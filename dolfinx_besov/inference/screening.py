@@ -19,8 +19,12 @@ _SAME_SD = 1.5
 def screened_fit(driver: Driver, inversion: Inversion, prior: Product) -> Anchor:
     """Collective. Each round starts afresh, since an outlier may have bent the last one's field."""
     cleared = np.zeros(len(inversion.readings), dtype=bool)
+    fits: dict[bytes, Anchor] = {}
     for turn in range(1, _MOST_ROUNDS + 1):
+        if (key := inversion.readings.inflation.tobytes()) in fits:
+            return fits[key]
         anchor = Anchor.learn(driver, f"pilot-{turn}", inversion, *find_level(inversion, prior))
+        fits.setdefault(key, anchor)
         before, after = inversion.readings.inflation, inversion.noise.inflation(cross_check(anchor))
         # A reading that is found innocent once it was left out is not suspected again.
         cleared |= (before > 1) & (after == 1)

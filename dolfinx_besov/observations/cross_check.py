@@ -11,6 +11,9 @@ from dolfinx_besov.core.maps import Array, Indices
 
 _MOST_ONE_BY_ONE = 60
 _NEIGHBOURS = 3
+# A real field surprises its prior far more often than Gaussian errors surprise their own law. So
+# against an outlier, the field's part in a prediction's sd counts this many times.
+_FIELD_TAILS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,8 @@ class CrossCheck:
         scale. One that was discounted before stays so if it still passes `least`.
         """
         residuals, unexplained = self.residuals.copy(), self._unexplained.copy()
-        found = np.where((self.inflation > 1) & (abs(self.scores) > least), abs(self.errors), 0)
+        stays = abs(self._scores(residuals, unexplained, _FIELD_TAILS)) > least
+        found = np.where((self.inflation > 1) & stays, abs(self.errors), 0)
         judged, removed = self.inflation > 1, np.empty((0, self.size))
         # The worst goes first, since it drags the predictions of its neighbours along.
         for turn in range(_MOST_ONE_BY_ONE + 1):
@@ -79,8 +83,8 @@ class CrossCheck:
             found[suspects] = abs(residuals / unexplained)[suspects]
         return found
 
-    def _scores(self, residuals: Array, unexplained: Array) -> Array:
-        variances = 1 + self.inflation**2 * (1 / unexplained - 1)
+    def _scores(self, residuals: Array, unexplained: Array, tails: float = 1.0) -> Array:
+        variances = 1 + (tails * self.inflation) ** 2 * (1 / unexplained - 1)
         return self.inflation * residuals / unexplained / np.sqrt(variances)
 
     @cached_property
