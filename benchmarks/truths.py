@@ -15,7 +15,9 @@ type Shape = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def inclusions(random: np.random.Generator) -> Shape:
-    discs = random.uniform([0.15, 0.15, 0.07, 0.6], [0.85, 0.85, 0.2, 1.4], (random.integers(2, 6), 4))
+    discs = random.uniform(
+        [0.15, 0.15, 0.07, 0.6], [0.85, 0.85, 0.2, 1.4], (random.integers(2, 6), 4)
+    )
     signs = random.choice([-1, 1], len(discs))
     return lambda x, y: sum(
         s * h * (np.hypot(x - a, y - b) < r) for s, (a, b, r, h) in zip(signs, discs, strict=True)
@@ -24,7 +26,9 @@ def inclusions(random: np.random.Generator) -> Shape:
 
 def channels(random: np.random.Generator) -> Shape:
     rivers = random.uniform([0.1, 0.05, 4, 0], [0.9, 0.2, 10, 6], (random.integers(1, 4), 4))
-    return lambda x, y: 1.0 * np.any([abs(y - c - a * np.sin(k * x + p)) < 0.06 for c, a, k, p in rivers], 0)
+    return lambda x, y: (
+        1.0 * np.any([abs(y - c - a * np.sin(k * x + p)) < 0.06 for c, a, k, p in rivers], 0)
+    )
 
 
 def layers(random: np.random.Generator) -> Shape:
@@ -35,7 +39,9 @@ def layers(random: np.random.Generator) -> Shape:
 
 def smooth(random: np.random.Generator) -> Shape:
     hills = random.uniform([0, 0, 0.15, -1], [1, 1, 0.35, 1], (6, 4))
-    return lambda x, y: sum(h * np.exp(-((x - a) ** 2 + (y - b) ** 2) / w**2) for a, b, w, h in hills)
+    return lambda x, y: sum(
+        h * np.exp(-((x - a) ** 2 + (y - b) ** 2) / w**2) for a, b, w, h in hills
+    )
 
 
 def rough(random: np.random.Generator) -> Shape:
@@ -43,14 +49,18 @@ def rough(random: np.random.Generator) -> Shape:
     count, lengths = 150, 20.0 ** -random.random(150)
     angles, phases = random.uniform(0, 2 * np.pi, (2, count))
     ridges = list(zip(lengths, np.cos(angles), np.sin(angles), phases, strict=True))
-    return lambda x, y: sum(w**0.4 * abs(np.sin(np.pi * (a * x + b * y) / w + p)) for w, a, b, p in ridges)
+    return lambda x, y: sum(
+        w**0.4 * abs(np.sin(np.pi * (a * x + b * y) / w + p)) for w, a, b, p in ridges
+    )
 
 
 FAMILIES = {each.__name__: each for each in (inclusions, channels, layers, smooth, rough)}
 SURVEYS = ("scattered", "boundary", "unstructured")
 
 
-def random_problem(number: int, cells: int = 32, **tables) -> tuple[dict, besov.Problem, np.ndarray]:
+def random_problem(
+    number: int, cells: int = 32, **tables
+) -> tuple[dict, besov.Problem, np.ndarray]:
     """What the problem is, the problem, and its true θ. Its data come from a finer mesh."""
     random = np.random.default_rng([2718, number])
     family, survey = list(FAMILIES)[number % 5], SURVEYS[[0, 1, 2, 0][number // 5 % 4]]
@@ -83,7 +93,9 @@ def _boundary_survey(count: int, random: np.random.Generator) -> tuple[dict, pd.
         return pd.DataFrame((0.5 + 0.49 * rays / abs(rays).max(axis=0)).T, columns=["x", "y"])
 
     tests = int(np.sqrt(count / 2))
-    wells = around(np.arange(tests) / tests).assign(rate=1.0, experiment=np.arange(tests).astype(str))
+    wells = around(np.arange(tests) / tests).assign(
+        rate=1.0, experiment=np.arange(tests).astype(str)
+    )
     sensors = around((np.arange(2 * tests) + 0.5) / (2 * tests))
     pde = {"kind": "darcy", "wells": wells, "boundary": {"all": {"value": 0, "transfer": 1}}}
     return pde, sensors.merge(wells[["experiment"]], how="cross")

@@ -96,6 +96,7 @@ class Result(Decisions):
                     key: each for key, each in columns if not key.startswith(f"{name}_theta_")
                 }
         mean, variance = np.full((2, len(table)), np.nan)
+        sites = sites.as_state()
         if (rows := sites.complete).any():
             with one_thread_per_rank():
                 forward = self._forward if wells is None else build_forward(inputs, self._team)

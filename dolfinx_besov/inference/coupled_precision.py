@@ -52,7 +52,6 @@ class CoupledPrecision(Precision):
         self, target: Target, sketch: Sketch, noise: float, sites: Array, bonds: Array
     ) -> None:
         assert target.prior.coupling is not None
-        self._coupling, self._own_sites, self._bonds = target.prior.coupling, sites, bonds
         self.root = root = SparseRoot(target.prior.coupling, sites, bonds)
         pieces = target.ensemble.slices(sketch.rank, _ROWS_AT_ONCE)
         rows = sketch.rows
@@ -61,9 +60,6 @@ class CoupledPrecision(Precision):
         whitened = Sketch(sketch.directions, rows, rows[:0], sketch.fixed)
         super().__init__(whitened, noise, np.ones(sites.size), target.ensemble)
 
-    def prior_precision(self, vector: Array) -> Array:
-        return self._coupling.times(self._bonds, vector) + self._own_sites * vector
-
     def solve(self, vector: Array) -> Array:
         whitened = self.root.whiten(vector)
         return self.root.colour(whitened - super().response(whitened @ self._rows.T))
@@ -71,13 +67,8 @@ class CoupledPrecision(Precision):
     def response(self, seen: Array) -> Array:
         return self.root.colour(super().response(seen))
 
-    def perturbations(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
-        free, errors = super().perturbations(random, count)
-        return self.root.colour(free), errors
-
     def sample(self, random: np.random.Generator, count: int) -> Array:
-        free, errors = super().perturbations(random, count)
-        return self.root.colour(free - super().response(free @ self._rows.T + errors))
+        return self.root.colour(super().sample(random, count))
 
     @cached_property
     def fitted(self) -> float:

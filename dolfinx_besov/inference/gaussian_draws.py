@@ -103,15 +103,12 @@ def _refitted(
     def work(job: tuple[int, int]) -> Array:
         number, first = job
         fit, precision = variants[number], precision_of(number)
-        seen = at_mean + sketch.rows @ (fit.mean - anchor.fit.mean)
         random = keyed_random(target.seed, stage, number, first)
-        pairs = precision.perturbations(random, min(_PAIRS_AT_ONCE, count // 2 - first))
-        draws = [
-            refit(target, fit, precision, seen, sign * free, sign * errors)
-            for free, errors in zip(*pairs, strict=True)
-            for sign in (1, -1)
-        ]
-        return np.array([np.append(x, misfit) for x, misfit in draws])
+        halves = precision.sample(random, min(_PAIRS_AT_ONCE, count // 2 - first))
+        draws = fit.mean + np.stack([halves, -halves], axis=1).reshape(-1, fit.mean.size)
+        wanted = at_mean + (draws - anchor.fit.mean) @ sketch.rows.T
+        pairs = zip(draws, wanted, strict=True)
+        return np.array([np.append(*refit(target, fit, precision, *pair)) for pair in pairs])
 
     jobs = [
         (n, first) for n in range(len(variants)) for first in range(0, count // 2, _PAIRS_AT_ONCE)

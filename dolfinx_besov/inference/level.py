@@ -11,7 +11,6 @@ from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.priors.constants import Constant
 from dolfinx_besov.priors.product import Product, Term
-from dolfinx_besov.priors.unknown import COEFFICIENT
 
 _STRIDE = 1.5
 _FARTHEST = 75.0
@@ -43,7 +42,8 @@ def find_level(inversion: Inversion, prior: Product) -> tuple[Product, Array]:
 
 def best_level(inversion: Inversion) -> float | None:
     """The uniform θ that fits best, if the readings single one out. Collective."""
-    target = inversion.target(Product((Term(COEFFICIENT, Constant()),)))
+    terms = tuple(Term(name, Constant()) for name in inversion.forward.unknowns)
+    target, unit = inversion.target(Product(terms)), np.eye(len(terms))[0]
     likelihood = target.likelihood
     scales = likelihood.precisions(likelihood.first_guess) ** 0.5
 
@@ -51,7 +51,7 @@ def best_level(inversion: Inversion) -> float | None:
     def misfit(level: float) -> float:
         """Cauchy's, which heeds neither an outlier nor how well a uniform field can do."""
         try:
-            return float(np.log(np.hypot(1, scales * target.residual(np.array([level])))).sum())
+            return float(np.log(np.hypot(1, scales * target.residual(level * unit))).sum())
         except SolverError:
             return np.inf
 

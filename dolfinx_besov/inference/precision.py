@@ -43,9 +43,6 @@ class Precision:
             self.inverse_factor = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
         self._whitening = np.asfortranarray(self.inverse_factor * self._root)
 
-    def prior_precision(self, vector: Array) -> Array:
-        return vector * self.diagonal
-
     def whitened(self, rows: Array) -> Array:
         """L⁻¹ √W B times each row: what the readings see of it, in units of their prior sds."""
         return rows @ self._rows.T @ self._whitening.T
@@ -105,16 +102,12 @@ class Precision:
     def log_determinant(self) -> float:
         return float(np.log(self.diagonal).sum() - 2 * np.log(np.diag(self.inverse_factor)).sum())
 
-    def perturbations(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
-        """Rows drawn from N(0, D⁻¹), and errors for the sketch's readings."""
-        free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
-        # By direction, so that a sketch keeps its errors when it grows.
-        return free, random.standard_normal((self._root.size, count)).T / self._root
-
     def sample(self, random: np.random.Generator, count: int) -> Array:
         """Rows drawn from N(0, P⁻¹): prior draws, conditioned on noisy readings of zero."""
-        free, errors = self.perturbations(random, count)
-        return free - self.response(free @ self._rows.T + errors)
+        free = random.standard_normal((count, self.sites.size)) / np.sqrt(self.diagonal)
+        # By direction, so that a sketch keeps its errors when it grows.
+        errors = random.standard_normal((self._root.size, count)).T / self._root
+        return free - Precision.response(self, free @ self._rows.T + errors)
 
     def sample_momentum(self, random: np.random.Generator) -> Array:
         """A draw from N(0, P)."""

@@ -1,26 +1,27 @@
 """Draws that fit the readings through the true model, where its tangent is not enough.
 
-A draw from a Gaussian fit solves a linear problem: to stay near a draw from the prior, while
-fitting readings with fresh errors. Here the same problem is solved with the true model.
+A draw from a Gaussian fit gives plausible readings through the tangent. It is moved, by the least
+change under the prior, until it gives the same readings through the true model.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array, LinearMap
-from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.fit import COOLING, Fit
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 
 _CHECKED_DRAWS = 12
 # A draw has settled when its next step would move its readings by this many sds, root mean square.
-_SETTLED = 0.4
-_SOLVES_PER_JACOBIAN = 10
-_MOST_JACOBIANS = 6
-_MEMORY = 5
+_SETTLED = 0.5
+_MOST_JACOBIANS = 20
+# A Jacobian is kept while a whole step with it leaves less than this share of the miss.
+_PROGRESS = 0.7
 
 
 @dataclass(frozen=True)
@@ -65,71 +66,56 @@ def measure_departure(
 
 
 def refit(
-    target: Target, fit: Fit, precision: Precision, seen: Array, free: Array, errors: Array
+    target: Target, fit: Fit, precision: Precision, x: Array, wanted: Array
 ) -> tuple[Array, float]:
     """One draw, and the root mean square of its standardised residuals.
 
-    The fit's own Jacobian serves as long as it helps, with Anderson's acceleration.
-
     Args:
-        seen: The tangent's residuals at the fit's mean, along the sketch's directions.
-        free: With `errors`, one of the precision's `perturbations`.
+        fit: Its Jacobian serves first, with its `precision`. Then the draw's own do.
+        wanted: The tangent's residuals at `x`, along the sketch's directions.
     """
-    directions = fit.sketch.directions
-    weights = fit.sketch.row_precisions(fit.noise)
-    deviation = free - precision.response(fit.sketch.rows @ free + errors)
-    # The prior's mean and the readings, moved just so far that the fit's mean is their solution.
-    pull = fit.sketch.rows @ (target.law(fit.hyper).centre - fit.mean)
-    towards_prior = precision.response(pull)
-    origin = fit.mean + towards_prior + free
-    errors = errors + pull - fit.sketch.rows @ towards_prior - seen
+    directions, weights = fit.sketch.directions, fit.sketch.row_precisions(fit.noise)
+    own = fit
 
-    def evaluate(x: Array) -> _Point | None:
+    def attempt(x: Array) -> _Attempt:
         try:
             residuals = target.linearize(x).value
         except SolverError:
-            return None
-        misses = directions @ residuals + errors
-        with np.errstate(over="ignore"):
-            cost = weights @ misses**2 + (x - origin) @ precision.prior_precision(x - origin)
-        return _Point(x, residuals, misses, float(cost))
+            return _Attempt(x, np.inf, x, x)
+        miss = wanted - directions @ residuals
+        step = precision.response(miss)
+        size = np.sqrt(abs((weights * miss) @ (own.sketch.rows @ step)) / miss.size)
+        return _Attempt(x, size, step, residuals)
 
-    while not (best := evaluate(fit.mean + deviation)):
-        deviation /= 2
-    for jacobians in range(_MOST_JACOBIANS):
-        if jacobians:
+    while (best := attempt(x)).size == np.inf:
+        x = (x + fit.mean) / 2
+    jacobians, is_fresh = 0, False
+    while (best.size > _SETTLED or own.level > fit.level) and jacobians <= _MOST_JACOBIANS:
+        before = best.size
+        for length in 0.5 ** np.arange(10 if is_fresh else 2):
+            if (trial := attempt(best.x + length * best.step)).size < before:
+                best = trial
+                break
+        if is_fresh and best.size == before:
+            break
+        if is_fresh := best.size > max(_PROGRESS * before, _SETTLED):
             rows = target.products(target.linearize(best.x).vjp, directions)
-            fit = replace(fit, sketch=replace(fit.sketch, rows=rows))
-            precision = fit.precision(target)
-        history: list[tuple[Array, Array]] = []
-        rows, length, point = fit.sketch.rows, 1.0, best
-        for _ in range(_SOLVES_PER_JACOBIAN):
-            step = origin - precision.response(point.misses - rows @ (point.x - origin)) - point.x
-            moved = np.sqrt(weights) * (rows @ step)
-            if moved @ moved <= _SETTLED**2 * moved.size:
-                return point.x, _rms(target, fit, point.residuals)
-            history = [*history[-_MEMORY:], (point.x + length * step, moved)]
-            trial = evaluate(_extrapolated(history))
-            if trial and trial.cost < best.cost + moved.size:
-                best, point = min(best, trial, key=lambda each: each.cost), trial
-            else:
-                point, history, length = best, [], length / 2
+            own, jacobians = replace(fit, sketch=replace(fit.sketch, rows=rows)), jacobians + 1
+        # Far from its readings, a draw is first asked to fit them only roughly.
+        if is_fresh or best.size < own.level / fit.level > 1:
+            own = replace(own, level=fit.level * max(best.size / COOLING, 1))
+            precision = own.precision(target)
+            best = attempt(best.x)
     return best.x, _rms(target, fit, best.residuals)
 
 
-@dataclass(frozen=True, eq=False)
-class _Point:
+class _Attempt(NamedTuple):
+    """`size` is the root mean square of the part of the miss that the `step` could make up for."""
+
     x: Array
+    size: float
+    step: Array
     residuals: Array
-    misses: Array
-    cost: float
-
-
-def _extrapolated(history: list[tuple[Array, Array]]) -> Array:
-    """Anderson's blend of the places that steps led to, whose steps cancel as far as they can."""
-    places, steps = map(np.array, zip(*history, strict=True))
-    blend = np.linalg.lstsq(np.diff(steps, axis=0).T, steps[-1], rcond=1e-6)[0]
-    return places[-1] - blend @ np.diff(places, axis=0)
 
 
 def _rms(target: Target, fit: Fit, residuals: Array) -> float:

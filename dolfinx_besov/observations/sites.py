@@ -163,6 +163,11 @@ class Sites:
         """Equal for rows with one place, datum, component and quantity, and counted from 0."""
         return distinct(self.place.keys, self.datum.keys, self.component, self.quantity)[1]
 
+    def as_state(self) -> Self:
+        """With the state read in the place of any unknown."""
+        quantity, never = np.where(self.is_unknown, STATE, self.quantity), np.zeros(len(self), bool)
+        return replace(self, quantity=quantity, is_unknown=never, is_logarithmic=never)
+
     def on(self, mesh: Mesh) -> Self:
         """The same sites in another mesh of the domain, such as a refined one."""
         return replace(self, place=self.place.on(mesh), datum=self.datum.on(mesh))
