@@ -11,6 +11,7 @@ from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.checks.audit import Audit
 from dolfinx_besov.app.checks.verdict import judged
 from dolfinx_besov.app.residual_table import residual_table
+from dolfinx_besov.app.settings.prior import BESOV_KEYS
 from dolfinx_besov.app.stored_inputs import input_groups
 from dolfinx_besov.app.summary import summarize
 from dolfinx_besov.app.units import stated_system
@@ -43,25 +44,19 @@ def assemble_tree(
     """Collective."""
     data, reference = case.observations, outcome.reference
     posterior, levels = collect(outcome.answer.parts, case.forward)
-    noise = float(np.sqrt(np.mean(levels[..., 0] ** 2)))
+    noises = levels[..., 0]
+    noise = float(np.sqrt(np.mean(noises**2)) if np.ptp(noises) else noises.flat[0])
     noise_sd, is_outlier = case.errors(reference, noise)
     residuals, figures = residual_table(case, posterior, noise_sd, is_outlier)
     fields = _field_dataset(case, outcome, posterior)
     summary = summarize(case, outcome, posterior, noise) | figures | costs
     summary = judged(Audit(case, outcome, summary, fields, is_outlier))
-    resolved = case.inputs.settings.plain()
-    if script := case.inputs.script:
-        resolved["pde"]["kind"] = f"{script.path.name}:{script.function}"
-    if "besov" in summary["priors"] and len(summary["priors"]) == 1:
-        resolved["prior"] |= {
-            k: summary[k] for k in summary["chosen"] if k not in ("noise", "scale")
-        }
     history = {name: list(driver.states[name].status.gains) for name in driver.measures}
     attributes = {
         "format_version": FORMAT_VERSION,
         "fingerprint": case.fingerprints[0],
         "summary": json.dumps(finite({"format_version": FORMAT_VERSION} | summary)),
-        "settings": json.dumps(resolved),
+        "settings": json.dumps(_resolved_settings(case, summary)),
         "unit_system": json.dumps(stated_system(data.table, case.inputs)),
         "history": json.dumps(finite(history)),
         "measures": json.dumps(driver.measures),
@@ -84,6 +79,18 @@ def assemble_tree(
         "residuals": table_dataset(residuals),
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _resolved_settings(case: Case, summary: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults, which a later release may change, and what a Besov prior chose."""
+    resolved = case.inputs.settings.plain(defaults=True)
+    if script := case.inputs.script:
+        resolved["pde"]["kind"] = f"{script.path.name}:{script.function}"
+    if "besov" in summary["priors"]:
+        resolved["prior"] |= {key: summary[key] for key in BESOV_KEYS if key not in ("p", "scale")}
+    else:
+        del resolved["prior"]["p"], resolved["prior"]["scale"]
+    return resolved
 
 
 def _mean_field_dataset(case: Case, outcome: Outcome) -> xr.Dataset:

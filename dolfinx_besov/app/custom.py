@@ -36,6 +36,8 @@ def _is_positive(value: object) -> bool:
 def _fault_in_law(prior: Prior) -> str:
     if not (_is_positive(prior.p) and 1 <= prior.p <= 50):
         return f"p is {prior.p!r}. It should be from 1 to 50"
+    if prior.name in ("besov", "edges", "matern"):
+        return f"name is {prior.name!r}, which is a built-in prior's"
     beliefs = prior.beliefs
     if not isinstance(beliefs, dict) or not all(
         isinstance(each, Belief) and _is_positive(each.spread) and each.cost(each.centre) == 0

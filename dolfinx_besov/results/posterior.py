@@ -79,10 +79,12 @@ class Posterior:
         (chains, count), thetas = self.draws.shape[:2], self.thetas(forward)
 
         def by_solving(number: int) -> Array:
-            most = _MOST_SOLVED_DRAWS if spread else _MOST_SOLVED_DRAWS // 4
             draws = self.chain(number)[1]
             mean = squares = np.zeros(1)
-            kept = np.linspace(0, count - 1, min(count, -(-most // chains))).astype(int)
+            kept = np.arange(0, count, max(chains * count // _MOST_SOLVED_DRAWS, 1))
+            if not spread:
+                few = min(count, -(-_MOST_SOLVED_DRAWS // (4 * chains)))
+                kept = np.linspace(0, count - 1, few).astype(int)
             for seen, draw in enumerate(draws[kept], start=1):
                 change = readings(thetas[number](draw)) - mean
                 mean, squares = mean + change / seen, squares + change**2 * (seen - 1) / seen
@@ -142,8 +144,24 @@ class Posterior:
         }
         return {
             "posterior": xr.Dataset(draws, numbers),
-            "basis": xr.Dataset(basis, attrs=attributes),
+            "basis": _wavelet_facts(self.priors).assign(basis).assign_attrs(attributes),
         }
+
+
+def _wavelet_facts(priors: Sequence[Product]) -> xr.Dataset:
+    """The Besov chains' basis, for other programs to read. Other chains have no shift."""
+    bases = [(prior.lead.record() or {}).get("basis") for prior in priors]
+    if not (first := next(filter(None, bases), None)):
+        return xr.Dataset()
+    region = first["region"]
+    shifts = [each["shift"] if each else np.nan * np.array(first["shift"]) for each in bases]
+    corners = {name: ("axis", region[name]) for name in ("lower", "upper")}
+    attributes = {key: first[key] for key in ("wavelet", "max_level")} | {
+        "taper": np.nan if region["taper"] is None else region["taper"],
+        "is_ball": int(region["is_ball"]),
+        "has_constant": int(sum(term.unknown == COEFFICIENT for term in priors[0].terms) > 1),
+    }
+    return xr.Dataset({"shift": (("chain", "axis"), shifts), **corners}, attrs=attributes)
 
 
 def _storable(prior: Product, forward: Forward) -> tuple[Product, BlockProduct]:

@@ -47,7 +47,7 @@ def run_job(
             if not earlier:
                 # Marks the folder as this run's, and finds a folder that cannot be written early.
                 supervisor.save()
-            outcome = fit_posterior(case.inversion, case.plan, supervisor.driver)
+            outcome = fit_posterior(case.inversion, supervisor.plan, supervisor.driver)
             costs = supervisor.costs() | {"ranks": team.world.size}
             tree = assemble_tree(case, outcome, supervisor.driver, costs)
 

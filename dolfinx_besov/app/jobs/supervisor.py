@@ -7,7 +7,7 @@ import numpy as np
 from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.jobs.checkpoint import Checkpoint
 from dolfinx_besov.app.jobs.folder import Folder
-from dolfinx_besov.app.jobs.migration import migrated
+from dolfinx_besov.app.jobs.migration import kept_plan, migrated
 from dolfinx_besov.app.jobs.progress import Display
 from dolfinx_besov.app.jobs.signals import stop_requested
 from dolfinx_besov.core.driver import Driver, Status
@@ -34,8 +34,8 @@ class Supervisor:
         self._folder, self._display, self._deadline = folder, display, deadline
         states = dict(resumed.states) if resumed else {}
         if resumed and resumed.version == 1:
-            target = case.inversion.target(case.plan.prior)
-            states = migrated(states, target, case.plan.method == "mcmc")
+            states = migrated(states, case.inversion, case.plan)
+        self.plan = kept_plan(case.plan, states)
         self.driver = Driver(states, self._after_step)
         self._earlier = np.array([resumed.costs[key] if resumed else 0 for key in _COSTS])
         self._origin = self._meters()

@@ -58,12 +58,12 @@ class Settings(Section):
                 raise ValueError(f"the name {name!r} already has a meaning; choose another")
         return self
 
-    def plain(self) -> dict[str, Any]:
-        """The keys that were given, as JSON values. Names stand in for objects from Python."""
+    def plain(self, defaults: bool = False) -> dict[str, Any]:
+        """The given keys, and if asked the others, as JSON. Names stand in for objects."""
 
         def simplify(value: Any) -> Any:
             if isinstance(value, BaseModel):
-                value = {key: item for key, item in value if key in value.model_fields_set}
+                value = {k: item for k, item in value if defaults or k in value.model_fields_set}
             if isinstance(value, dict):
                 return {key: simplify(item) for key, item in value.items() if item is not None}
             if isinstance(value, Path):
