@@ -16,6 +16,7 @@ from dolfinx_besov.models.physics import Experiment, Formula, Wells, part_of
 from dolfinx_besov.models.quadrature import Load, Region, load, mass
 from dolfinx_besov.models.sensors import place_matrix
 from dolfinx_besov.models.space import Space
+from dolfinx_besov.models.tensor import merged
 
 
 def floating_groups(experiments: Sequence[Experiment]) -> list[str]:
@@ -87,7 +88,7 @@ class Conditions:
                 terms.append(mass(self.space, component, region, integrand, self.levels.get(name)))
                 inflows = [f and (f, transfer) for f in self._formulas(name, "value", component)]
                 loads.add(inflows, partial(self._load, component, region, f"value on {name!r}"))
-        return terms
+        return merged(terms)
 
     def _formulas(self, name: str, key: str, component: int) -> list[Formula | None]:
         """Each experiment's formula for one key of a group's condition."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
+from typing import cast
 
 import numpy as np
 import ufl
@@ -11,7 +12,8 @@ from scipy import sparse
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.core.sparse_kernels import multiply, outer_products
 from dolfinx_besov.models.forms import compile_form
-from dolfinx_besov.models.operators import HUGE, Operator, Pattern
+from dolfinx_besov.models.operators import HUGE, Operator, Pattern, Term
+from dolfinx_besov.models.parameters import Joined, slices
 from dolfinx_besov.models.weak_form import WeakForm
 
 # Beyond this the tensor takes much memory, and assembly is cheap beside a factorisation.
@@ -67,6 +69,16 @@ class TensorOperator(Operator):
         pattern = self.pattern
         return self._transposed @ outer_products(pattern.rows, pattern.columns, adjoints, states)
 
+    def entries(self) -> list[np.ndarray]:
+        """Arrays i, j, k and value that would build it again."""
+        whole = sparse.hstack([self._tensor, self._constant[:, None]], format="coo")
+        return [
+            self.pattern.rows[whole.row],
+            self.pattern.columns[whole.row],
+            whole.col,
+            whole.data,
+        ]
+
     def is_symmetric(self, entries: Array) -> bool:
         return self._symmetric
 
@@ -77,6 +89,23 @@ class TensorOperator(Operator):
         i, j = self.pattern.rows[tensor.row], self.pattern.columns[tensor.row]
         pattern, entry = _pattern_of(i, tensor.col, (size, tensor.shape[1]))
         return pattern, sparse.csr_array((tensor.data, (entry, j)), (len(pattern.columns), size))
+
+
+def merged(terms: Sequence[Term]) -> list[Term]:
+    """Tensors' terms, with those that depend on the same variables as one, to save calls."""
+    result = []
+    for variables in dict.fromkeys(each.samples.variables for each in terms):
+        own = [each for each in terms if each.samples.variables == variables]
+        samples, pieces = Joined([each.samples for each in own]), []
+        for term, part in zip(own, slices([each.samples.size for each in own]), strict=True):
+            i, j, k, values = cast(TensorOperator, term.operator).entries()
+            pieces.append(
+                (i, j, np.where(k < term.samples.size, part.start + k, samples.size), values)
+            )
+        entries = [np.concatenate(column) for column in zip(*pieces, strict=True)]
+        operator = TensorOperator(own[0].operator.pattern.shape[0], samples.size, entries)
+        result.append(Term(operator, samples))
+    return result
 
 
 def _pattern_of(rows: Indices, columns: Indices, shape: tuple[int, int]) -> tuple[Pattern, Indices]:
