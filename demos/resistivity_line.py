@@ -10,8 +10,8 @@ from mpi4py import MPI
 import dolfinx_besov as besov
 
 sites = pd.DataFrame({"name": [f"E{k}" for k in range(21)], "x": range(-20, 21, 2), "y": 0})
-currents = [(f"E{a}", f"E{k}", rate) for a in range(18) for k, rate in ((a, 0.1), (a + 1, -0.1))]
-voltages = [(f"E{a}", f"E{m}", f"E{m + 1}") for a in range(18) for m in range(a + 2, 20)]
+currents = [(f"E{a}", f"E{k}", rate) for a in range(17) for k, rate in ((a, 0.1), (a + 1, -0.1))]
+voltages = [(f"E{a}", f"E{m}", f"E{m + 1}") for a in range(17) for m in range(a + 3, 20)]
 problem = besov.Problem(
     mesh={"box": [[-32, -16], [32, 0]], "cells": [64, 16], "shape": "quadrilateral"},
     pde={

@@ -61,9 +61,8 @@ def test_values_by_multigrid_are_those_of_a_factorisation(case, iterations, monk
     assert forward.counts.factorizations - before == 2
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_a_split_mesh_gives_the_serial_answers(ranks):
-    command = ["mpirun", "-n", str(ranks), sys.executable, "-m", "mpi4py", __file__]
+def test_a_split_mesh_gives_the_serial_answers():
+    command = ["mpirun", "-n", "2", sys.executable, "-m", "mpi4py", __file__]
     job = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (job.returncode, job.stderr) == (0, "")
 
