@@ -10,6 +10,7 @@ import xarray as xr
 from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.checks.audit import Audit
 from dolfinx_besov.app.checks.verdict import judged
+from dolfinx_besov.app.overview import Overview, stated_units
 from dolfinx_besov.app.residual_table import residual_table
 from dolfinx_besov.app.settings.prior import BESOV_KEYS
 from dolfinx_besov.app.stored_inputs import input_groups
@@ -49,7 +50,9 @@ def assemble_tree(
     noise_sd, is_outlier = case.errors(reference, noise)
     residuals, figures = residual_table(case, posterior, noise_sd, is_outlier)
     fields = _field_dataset(case, outcome, posterior)
+    overview = Overview(case, outcome)
     summary = summarize(case, outcome, posterior, noise) | figures | costs
+    summary |= {"units": stated_units(case), "balance": overview.balance()}
     summary = judged(Audit(case, outcome, summary, fields, is_outlier))
     history = {name: list(driver.states[name].status.gains) for name in driver.measures}
     attributes = {
@@ -74,6 +77,7 @@ def assemble_tree(
         **input_groups(case.inputs),
         **posterior.groups(levels),
         "field": fields,
+        **overview.groups(),
         "meanfield": _mean_field_dataset(case, outcome),
         "observed_data": xr.Dataset(observed),
         "residuals": table_dataset(residuals),

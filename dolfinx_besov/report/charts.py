@@ -1,52 +1,48 @@
 """Charts of the readings against the fit, and of the fit's progress."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from dolfinx_besov.core.maps import Array, Indices, Mask
-from dolfinx_besov.report.figures import REACH_90
+from dolfinx_besov.observations.sites import STATE
 from dolfinx_besov.report.sheet import (
     BLUE,
     COLOURS,
     GREY,
     INK,
-    WIDTH,
+    REACH_90,
     Sheet,
     add_legend,
     dress,
     legible,
     logarithmic_ticks,
-    new_sheet,
+    panel_grid,
     thinned,
 )
 from dolfinx_besov.report.stored import Stored
 
 _MOST_BARS = 200
 _EXTREMES = 20
+_MOST_QUANTITIES = 4
 
 
 def fit_charts(run: Stored) -> Sheet:
-    has_cores = np.any(run.is_fitted & run.is_core)
-    kinds = [rows for rows in (~run.is_core, run.is_core) if np.any(rows & run.is_fitted)]
-    sheet, (*pairs, along, spread) = _panels(len(kinds) + 2)
-    errors = run.column("standardized_residual")
-    for axes, kind in zip(pairs, kinds, strict=True):
-        rows = _shown(kind & run.is_fitted, errors)
-        observed, fitted = run.column("value"), run.column("fitted")
-        if run.is_core[rows[0]]:
-            dress(axes, "Coefficient readings", "log₁₀ fitted", "log₁₀ observed")
-            _dots(axes, run, rows, np.log10(fitted[rows]), np.log10(observed[rows]))
-        else:
-            dress(
-                axes, "The state" if has_cores else "Observed against fitted", "fitted", "observed"
-            )
-            _dots(axes, run, rows, fitted[rows], observed[rows])
-        _diagonal(axes)
-    _residuals(along, run, run.is_fitted, "Residuals", "residual ÷ noise")
-    if handles := along.get_legend_handles_labels()[0]:
-        add_legend(sheet, handles=handles, loc="lower center", ncols=4, borderaxespad=0)
-    _histogram(spread, errors[run.is_fitted])
+    names = sorted(pd.unique(run.quantities[run.is_counted]), key=lambda name: name != STATE)
+    count = len(names[:_MOST_QUANTITIES]) + 2
+    sheet, (*pairs, along, spread) = panel_grid(count, 2 if count == 4 else 3, 2.2, foot=0.4)
+    errors, observed, fitted = map(run.column, ("standardized_residual", "value", "fitted"))
+    for axes, name in zip(pairs, names, strict=False):
+        rows = _shown(run.is_counted & (run.quantities == name), errors)
+        title = "Observed against fitted" if name == STATE else f"Readings of {legible(name)}"
+        dress(axes, title, run.with_unit("fitted", name), run.with_unit("observed", name))
+        _dots(axes, run, rows, fitted[rows], observed[rows])
+        is_wide = name != STATE and 0 < 5 * observed[rows].min() < observed[rows].max()
+        _diagonal(axes, bool(is_wide and fitted[rows].min() > 0))
+    _residuals(along, run, run.is_counted, "Residuals", "residual ÷ noise")
+    _experiment_legend(sheet, along)
+    _histogram(spread, errors[run.is_counted])
     return sheet
 
 
@@ -55,30 +51,39 @@ def held_out_charts(run: Stored) -> Sheet | None:
     scored = run.is_held_out & np.isfinite(run.column("standardized_residual"))
     if not (count := int(states.any()) + int(scored.any())):
         return None
-    sheet, panels = _panels(count)
+    sheet, panels = panel_grid(count, 2, 2.2, foot=0.4)
     if states.any():
         axes, across = panels[0], "predicted" + ", with its 90% interval" * run.has_intervals
         rows = thinned(np.flatnonzero(states), _MOST_BARS)
         predicted, reach = run.column("fitted")[rows], REACH_90 * run.column("predictive_sd")[rows]
-        dress(axes, "Observed against predicted", across, "observed")
+        dress(axes, "Observed against predicted", across, run.with_unit("observed"))
         observed = run.column("value")[rows]
         axes.hlines(observed, predicted - reach, predicted + reach, color=GREY, lw=1)
         _dots(axes, run, rows, predicted, observed)
         _diagonal(axes)
     if scored.any():
         _residuals(panels[-1], run, scored, "Errors of prediction", "error ÷ predictive sd")
+    _experiment_legend(sheet, panels[0])
     return sheet
 
 
-def progress_charts(history: dict[str, list[float | None]], measures: dict[str, str]) -> Sheet:
-    sampling = [name for name in history if measures[name] == "effective draws"]
-    sheet, (axes, *others) = _panels(1 + len(sampling))
+def progress_charts(
+    history: dict[str, list[float | None]], measures: dict[str, str]
+) -> Sheet | None:
+    sampling = [name for name in history if measures[name] == "effective draws"][:1]
+    stages = [name for name in history if measures[name] == "gain" and any(history[name])]
+    if not stages:
+        return None
+    sheet, (axes, *others) = panel_grid(1 + len(sampling), 2, 2.2, foot=0.4)
     dress(axes, "Optimisation", "step", "gain of the step")
-    done, stages = 0, [name for name in history if measures[name] == "gain"]
-    for number, name in enumerate(stages):
+    longest = sorted(stages, key=lambda name: -len(history[name]))[: len(COLOURS)]
+    done, colours = 0, iter(COLOURS)
+    for name in stages:
         gains = np.abs(np.array(history[name], dtype=float)).clip(1e-8)
-        steps, colour = done + 1 + np.arange(gains.size), COLOURS[number % len(COLOURS)]
-        axes.plot(steps, gains, "o-", ms=3, lw=1.2, color=colour, label=name)
+        style: dict = (
+            {"color": next(colours), "label": name} if name in longest else {"color": GREY}
+        )
+        axes.plot(done + 1 + np.arange(gains.size), gains, "o-", ms=2.5, lw=1.2, **style)
         done += gains.size
     axes.set_yscale("log")
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
@@ -91,9 +96,9 @@ def progress_charts(history: dict[str, list[float | None]], measures: dict[str, 
     return sheet
 
 
-def _panels(count: int) -> tuple[Sheet, list[Axes]]:
-    sheet, width = new_sheet(3.55), WIDTH / count
-    return sheet, [sheet.panel(n * width + 0.8, 0.35, width - 0.95, 2.3) for n in range(count)]
+def _experiment_legend(sheet: Sheet, axes: Axes) -> None:
+    if handles := axes.get_legend_handles_labels()[0]:
+        add_legend(sheet, handles=handles, loc="lower center", ncols=4, borderaxespad=0)
 
 
 def _shown(rows: Mask, errors: Array) -> Indices:
@@ -109,17 +114,24 @@ def _dots(axes: Axes, run: Stored, rows: Indices, across: Array, up: Array) -> N
     if not 1 < len(run.experiments) <= len(COLOURS):
         axes.plot(across, up, color=BLUE, alpha=0.8, **style)
         return
-    labels = run.readings["experiment"].iloc[rows].to_numpy()
+    labels = run.labels("experiment")[rows]
+    others = ~np.isin(labels, run.experiments)
+    axes.plot(across[others], up[others], color=INK, **style)
     for name, colour in zip(run.experiments, COLOURS, strict=False):
-        own = labels == name
-        axes.plot(across[own], up[own], color=colour, label=legible(name or "unnamed"), **style)
+        if (own := labels == name).any():
+            axes.plot(across[own], up[own], color=colour, label=legible(name or "unnamed"), **style)
 
 
-def _diagonal(axes: Axes) -> None:
+def _diagonal(axes: Axes, logarithmic: bool = False) -> None:
+    if logarithmic:
+        axes.set(xscale="log", yscale="log")
     limits = [*axes.get_xlim(), *axes.get_ylim()]
     ends = min(limits), max(limits)
     axes.plot(ends, ends, color=GREY, lw=0.8, zorder=1)
     axes.set(xlim=ends, ylim=ends)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    for axis in (axes.xaxis, axes.yaxis) if logarithmic else ():
+        logarithmic_ticks(axis, *ends)
 
 
 def _residuals(axes: Axes, run: Stored, which: Mask, title: str, unit: str) -> None:
@@ -136,7 +148,7 @@ def _histogram(axes: Axes, errors: Array) -> None:
     reach = np.abs(errors).max(initial=3.5)
     bins = int(np.clip(2 * np.sqrt(errors.size), 9, 41)) | 1
     counts, edges = np.histogram(errors, bins, (-reach, reach))
-    dress(axes, "Their spread, and the noise's", "residual ÷ noise", "readings")
+    dress(axes, "Against the noise's curve", "residual ÷ noise", "readings")
     axes.stairs(counts, edges, fill=True, color=BLUE, alpha=0.55)
     along = np.linspace(-3.5, 3.5, 71)
     density = np.exp(-(along**2) / 2) / np.sqrt(2 * np.pi)

@@ -1,18 +1,20 @@
 """The maps of a result, for the report and for `Result.plot`."""
 
-from statistics import NormalDist
-
 import numpy as np
 import xarray as xr
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from dolfinx_besov.core.errors import InputError, suggest
+from dolfinx_besov.observations.sites import distinct
 from dolfinx_besov.priors.links import coefficient_link
+from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.report.maps import Layer, add_draws, draw_layers, draws_height
-from dolfinx_besov.report.sheet import Sheet, new_sheet
+from dolfinx_besov.report.sheet import REACH_90, Sheet, legible, new_sheet, thinned
 from dolfinx_besov.report.stored import Stored
 
-REACH_90 = NormalDist().inv_cdf(0.95)
+# Light enough for contours to show on it.
+_PALE = LinearSegmentedColormap.from_list("pale", ["#fffbe6", "#c4e6e0", "#6fb0dd"])
 
 
 def plot_result(tree: xr.DataTree, name: str | None = None) -> Figure:
@@ -31,34 +33,61 @@ def plot_result(tree: xr.DataTree, name: str | None = None) -> Figure:
         raise InputError(f'method = "{run.summary["method"]}" gives no {name}.')
     if values.ndim == 2:
         return _draw_rows(run, [Layer(f"{name} of θ", values)])
-    positive = name.startswith(("coefficient", "background"))
-    return draw_layers(run.scene, [Layer(name, values, logarithmic=positive)])
+    layer = Layer(name, values, logarithmic="theta" not in name, on_cells=run.is_on_cells(name))
+    return draw_layers(run.scene, [layer])
 
 
-def estimate_maps(run: Stored) -> Sheet:
+def estimate_maps(run: Stored, unknown: str = COEFFICIENT) -> Sheet:
+    """A positive unknown's interval is as wide as the ratio of its ends."""
     if run.is_direct:
         middle, reach = run.field("theta_mean"), REACH_90 * run.field("theta_sd")
-        subject, low, high = "θ", middle - reach, middle + reach
+        subject, low, high = run.with_unit("θ"), middle - reach, middle + reach
     else:
-        subject = "coefficient"
-        middle, low, high = (run.field(f"coefficient_{end}") for end in ("median", "q05", "q95"))
-    positive = not run.is_direct
+        subject = legible(unknown)
+        middle, low, high = (run.field(f"{unknown}_{end}") for end in ("median", "q05", "q95"))
+    positive = run.is_positive(unknown)
+    style: dict = {"logarithmic": positive, "on_cells": run.is_on_cells(f"{unknown}_median")}
     if not run.has_intervals:
-        return draw_layers(
-            run.scene, [Layer(f"Most probable {subject}", middle, "viridis", positive)]
-        )
-    title = "Mean θ" if run.is_direct else "Median coefficient"
+        return draw_layers(run.scene, [Layer(f"Most probable {subject}", middle, **style)])
+    with np.errstate(all="ignore"):
+        width = high / low if positive else high - low
+    title = "90% interval: upper ÷ lower end" if positive else "Width of the 90% interval"
     layers = [
-        Layer(title, middle, "viridis", positive, (low, high)),
-        Layer("Width of the 90% interval", high - low, "magma_r", positive),
+        Layer(
+            f"{'Mean' if run.is_direct else 'Median'} {subject}", middle, band=(low, high), **style
+        ),
+        Layer(title, width, "magma_r", **style),
     ]
     return draw_layers(run.scene, layers)
 
 
+def state_maps(run: Stored) -> Sheet | None:
+    """The fitted state, and each place's mean residual."""
+    layers, rows = [], np.flatnonzero(run.is_counted & ~run.is_core)
+    if "state" in run.tree.children:
+        state, title = run.tree["state/value"].values, run.with_unit("Fitted state")
+        layers.append(Layer(title, state, _PALE, on_cells=False, contours=True))
+    if rows.size:
+        first, place = distinct(*run.points[rows].T)
+        means = np.bincount(place, run.column("standardized_residual")[rows]) / np.bincount(place)
+        shown = thinned(np.arange(first.size))
+        title = "Mean residual ÷ noise" if first.size < rows.size else "Residual ÷ noise"
+        layers.append(Layer(title, means[shown], "RdBu_r", points=run.points[rows[first[shown]]]))
+    return draw_layers(run.scene, layers) if layers else None
+
+
 def learning_map(run: Stored) -> Sheet:
+    """A prior leaves its grid in both sds, so the ratio is blurred: most for coarse wavelets."""
     prior, posterior = run.field("prior_sd"), run.field("theta_sd")
     ratio = np.divide(posterior, prior, out=np.full(prior.size, np.nan), where=prior > 0)
-    return draw_layers(run.scene, [Layer("Posterior sd ÷ prior sd", ratio, "YlGnBu_r")])
+    blur = 1 / 80
+    if run.summary["priors"].get("besov"):
+        sides = np.subtract(run.region["upper"], run.region["lower"]) / np.ptp(
+            run.scene.box, axis=0
+        )
+        blur = sides.max() / 2 ** (min(run.summary["max_level"], 3) + 2)
+    title = "Uncertainty that is left, as a share"
+    return draw_layers(run.scene, [Layer(title, ratio, "YlGnBu_r", limits=(0, 1), blur=blur)])
 
 
 def draw_maps(run: Stored) -> Sheet:
@@ -69,7 +98,8 @@ def draw_maps(run: Stored) -> Sheet:
         if not run.is_direct:
             with np.errstate(over="ignore"):
                 draws = run.field("background") * to_factor(draws)
-        layers.append(Layer(f"Draws from the {source}", draws, logarithmic=not run.is_direct))
+        title = f"{'Before' if source == 'prior' else 'After'} the fit: draws from the {source}"
+        layers.append(Layer(title, draws, logarithmic=not run.is_direct))
     return _draw_rows(run, layers)
 
 

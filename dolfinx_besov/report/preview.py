@@ -15,7 +15,7 @@ from dolfinx_besov.geometry.topology import all_facets, boundary_facets
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.report.maps import Layer, add_draws, draws_height
 from dolfinx_besov.report.raster import ASPECTS
-from dolfinx_besov.report.scene import Marks, Scene, bounds, mark_style, view_box
+from dolfinx_besov.report.scene import Marks, Scene, bounds, broken_line, mark_style, view_box
 from dolfinx_besov.report.sheet import (
     COLOURS,
     GREY,
@@ -132,9 +132,7 @@ def _flat(axes: Axes, scene: Scene, box: Array, title: str) -> None:
 
 
 def _edges(axes: Axes, mesh: Mesh, edges: Indices, **style: Any) -> None:
-    """As one line with gaps, which is far quicker than a line for each."""
-    broken = np.pad(mesh.points[edges], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
-    axes.plot(*broken.reshape(-1, 2).T, **style)
+    axes.plot(*broken_line(mesh.points[edges]).T, **style)
 
 
 def _solid(axes: Any, scene: Scene) -> None:

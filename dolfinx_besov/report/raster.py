@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Mesh
@@ -50,15 +51,23 @@ class Raster:
         self._pixels = places[:, axes[1]] * width + places[:, axes[0]]
         self._cells, self._vertices = cells[owners // len(parts)], simplices[owners]
 
-    def image(self, values: Array, on_cells: bool) -> Array:
-        """Values of the cells or of the vertices, bottom row first, and NaN outside the mesh."""
+    def image(self, values: Array, on_cells: bool, blur: float = 0.0) -> Array:
+        """Values of the cells or of the vertices, bottom row first, and NaN outside the mesh.
+
+        Args:
+            blur: The sd of a Gaussian to average over, as a share of the picture's sides.
+        """
         image = np.full(self._shape, np.nan)
         image.ravel()[self._pixels] = (
             values[self._cells]
             if on_cells
             else np.einsum("pv,pv->p", self._weights, values[self._vertices])
         )
-        return image
+        if not blur:
+            return image
+        inside, sds = np.isfinite(image), blur * np.array(self._shape)
+        sums, weights = (gaussian_filter(np.where(inside, each, 0.0), sds) for each in (image, 1))
+        return np.divide(sums, weights, out=image, where=inside)
 
 
 def _cover(corners: Array, counts: Indices) -> tuple[Indices, Indices, Array]:

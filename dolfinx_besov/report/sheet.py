@@ -6,20 +6,23 @@ Layout engines draw a figure several times and mathtext is slow to load, so neit
 import warnings
 from base64 import b64encode
 from io import BytesIO
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 WIDTH = 10.0
+REACH_90 = NormalDist().inv_cdf(0.95)
 INK, GREY, BLUE, RED = "#1f2933", "#9aa5b1", "#1f6699", "#d1402f"
 COLOURS = (BLUE, "#e08a00", "#1b9e77", "#b5529c", "#56b4e9", "#8c613c", "#6a51a3", "#99a800")
 _MOST_POINTS = 1000
 _LONGEST_NAME = 28
+_MULTIPLES = {20: (1, 2, 3, 5, 7), 300: (1, 2, 5), 3000: (1, 3)}
 
 
 class Sheet(Figure):
@@ -56,11 +59,24 @@ def new_sheet(height: float, width: float = WIDTH) -> Sheet:
     return sheet
 
 
+def panel_grid(
+    count: int, most_abreast: int, height: float, left: float = 0.85, foot: float = 0.0
+) -> tuple[Sheet, list[Axes]]:
+    """Panels in rows, each with room to its `left`, and with inches to spare at the `foot`."""
+    abreast = int(np.clip(count, 2, most_abreast))
+    width, pitch = WIDTH / abreast, height + 0.95
+    sheet = new_sheet(pitch * -(-count // abreast) + foot)
+    return sheet, [
+        sheet.panel(column * width + left, row * pitch + 0.35, width - left - 0.25, height)
+        for row, column in (divmod(number, abreast) for number in range(count))
+    ]
+
+
 def dress(axes: Axes, title: str, across: str = "", up: str = "") -> None:
     """A title, labels, and a few ticks whose numbers are written out, as UTM coordinates need."""
     entitle(axes, title)
-    axes.set_xlabel(across, fontsize=9, color=INK)
-    axes.set_ylabel(up, fontsize=9, color=INK)
+    axes.set_xlabel(across, fontsize=9, color=INK, parse_math=False)
+    axes.set_ylabel(up, fontsize=9, color=INK, parse_math=False)
     axes.tick_params(labelsize=8.5, length=3, color=GREY, labelcolor=INK)
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -69,13 +85,17 @@ def dress(axes: Axes, title: str, across: str = "", up: str = "") -> None:
 
 def entitle(axes: Axes, title: str) -> None:
     # Given y, Matplotlib does not measure everything else in order to place the title.
-    axes.set_title(title, loc="left", fontsize=10.5, color=INK, y=1, pad=7)
+    axes.set_title(title, loc="left", fontsize=10.5, color=INK, y=1, pad=7, parse_math=False)
     axes.spines[:].set_color(GREY)
 
 
 def logarithmic_ticks(axis: Axis, low: float, high: float) -> None:
-    multiples = (1, 2, 5) if high < 300 * low else (1,)
+    # Numbers that stand side by side need more room than those above each other.
+    span = (high / low) ** (1.7 if isinstance(axis, XAxis) else 1)
+    multiples = next((each for most, each in _MULTIPLES.items() if span < most), (1,))
     axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    if high < 3 * low:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda value, _: tick(value))
     axis.set_minor_locator(NullLocator())
 

@@ -59,3 +59,43 @@ def pumping_test():
     core = {"x": east + 500, "y": north + 450, "value": 0.012, "sigma": 0.2}
     readings = pd.concat([readings, pd.DataFrame([core | {"quantity": "coefficient"}])])
     return problem.with_data(readings.assign(**{"<b>remark": "dry"})).run(progress=False)
+
+
+@cache
+def loggers():
+    """A test with recovery, in stated units, with a field of storage and a held-out logger."""
+    well = {"name": ["PW"], "x": 0, "y": 0, "rate [m3/s]": -0.01, "start": 0, "stop": 1000}
+    problem = Problem(
+        title=HOSTILE,
+        mesh={"box": [[-100, -100], [100, 100]], "cells": [16, 16]},
+        pde={"kind": "darcy", "storage": "S", "wells": pd.DataFrame(well)},
+        field={"background": 0.01},
+        unknowns={"S": {"background": 1e-3, "varies": True}},
+        prior=PRIOR | {"max_level": 0},
+        forecasts={"late": {"x": 50, "y": -25, "t": 900}},
+    )
+    sites = pd.DataFrame({"name": ["P1", "P2", FORMULA], "x": [25, 0, -50], "y": [0, 37.5, 25]})
+    times = pd.DataFrame({"t": np.geomspace(20, 2000, 16)})
+    readings = problem.simulate(0.3, sites.merge(times, "cross"), noise=0.003)
+    readings["use"] = (readings["name"] != "P2").astype(int)
+    titles = {"value": "value [m]", "t": "t [s]", "x": "x [m]"}
+    return problem.with_data(readings.rename(columns=titles), noise=0.003).run(progress=False)
+
+
+@cache
+def valley(dimension=2, method="correlated"):
+    """Unknown recharge, a river that is gauged, a well, and a fixed head on the rest."""
+    well = dict(zip("xyz", [[1.0], 0.5, 0.25][:dimension], strict=False)) | {"rate": -0.5}
+    boundary = {"xmin": {"value": 0, "transfer": 5}, "all": {"value": 0.1}}
+    problem = Problem(
+        mesh=box(dimension),
+        pde={"kind": "darcy", "source": "R", "boundary": boundary, "wells": pd.DataFrame(well)},
+        unknowns={"R": {"background": 2}},
+        prior=PRIOR | {"max_level": 0},
+        inference={"method": method},
+        forecasts={FORMULA: {"quantity": "flux", "group": "xmin"}},
+    )
+    heads = problem.simulate(0.3, points=30, noise=0.005)
+    gauge = pd.DataFrame([{"quantity": "flux", "group": "xmin", "sigma": 0.01}])
+    readings = pd.concat([heads, problem.simulate(0.3, gauge)])
+    return problem.with_data(readings, noise=0.005).run(progress=False)

@@ -75,9 +75,9 @@ def outliers(audit: Audit) -> Finding | None:
     rows = np.flatnonzero(audit.is_outlier)
     if not rows.size:
         return None
-    places = _listed(
-        [audit.case.observations.table.where(r) for r in rows[:_MOST_NAMED]], rows.size
-    )
+    table = audit.case.observations.table
+    named = [table.where(row).removeprefix(table.source).lstrip(", ") for row in rows[:_MOST_NAMED]]
+    places = _listed(named, rows.size)
     return Finding(
         "outliers",
         f"{rows.size:,} reading(s) disagree with all the others, and were discounted: {places}. "
