@@ -1,4 +1,4 @@
-"""How often forecasts' 90% intervals hold the truth, over synthetic valleys with uncertain recharge.
+"""How often forecasts' 90% intervals hold the truth, in synthetic valleys of uncertain recharge.
 
     python benchmarks/valleys.py [VALLEYS]
 
