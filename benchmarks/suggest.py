@@ -1,9 +1,10 @@
 """Whether `suggest` beats random readings, and whether it delivers the sd that it promises.
 
-    python benchmarks/suggest.py CASE [REPEATS]
+    python -m benchmarks.suggest PROBLEM [REPEATS]
 
-CASE is a folder with defaults.toml, observations.csv and truth.csv. From its first 30 readings, 12
-more are chosen, simulated from the truth, and fitted. Under mpirun the ranks share the fits.
+PROBLEM has observations.csv and truth.csv beside it. From the first 30 readings, 12 more are
+chosen, simulated and fitted. Those for the forecast are simulated from posterior draws, since
+its sd is promised on average over them. Under mpirun the ranks share the fits.
 """
 
 import sys
@@ -20,9 +21,9 @@ NOISE, KNOWN, ADDED = 0.002, 30, 12
 FORECAST = {"quantity": "flux", "group": "xmin"}
 
 
-def main(case, repeats):
-    world = MPI.COMM_WORLD
-    problem = Problem.from_file(case / "defaults.toml", comm=MPI.COMM_SELF)
+def main(path, repeats):
+    world, case = MPI.COMM_WORLD, path.parent
+    problem = Problem.from_file(path, comm=MPI.COMM_SELF)
     known = pd.read_csv(case / "observations.csv")[:KNOWN]
     truth = pd.read_csv(case / "truth.csv")
 
@@ -45,12 +46,17 @@ def main(case, repeats):
     seconds = time.process_time() - start
     plans["for the forecast"] = first.suggest(candidates, ADDED, FORECAST)
 
+    draws = first.predict(truth[["x", "y"]], draws=repeats)
+
     def trial(plan, seed):
         at = plans[plan] if plan in plans else candidates.sample(ADDED, random_state=seed)
-        more = problem.simulate(truth, at[["x", "y"]], noise=NOISE, seed=seed)
+        drawn = truth.assign(theta=np.log(draws[f"draw_{seed}"]))
+        theta = drawn if plan == "for the forecast" else truth
+        more = problem.simulate(theta, at[["x", "y"]], noise=NOISE, seed=seed)
         return {"plan": plan, **figures(fit(pd.concat([known, more], ignore_index=True)))}
 
-    jobs = [(plan, seed) for plan in (*plans, "random") for seed in range(repeats)]
+    counts = {"for the field": 2, "for the forecast": repeats, "random": repeats}
+    jobs = [(plan, seed) for plan, count in counts.items() for seed in range(count)]
     rows = world.reduce([trial(*job) for job in jobs[world.rank :: world.size]])
     if world.rank == 0:
         table = pd.DataFrame([{"plan": "before", **figures(first)}, *rows]).groupby("plan").mean()
@@ -64,4 +70,4 @@ def main(case, repeats):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 5)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 10)

@@ -1,6 +1,6 @@
 """How often forecasts' 90% intervals hold the truth, in synthetic valleys of uncertain recharge.
 
-    python benchmarks/valleys.py [VALLEYS]
+    python -m benchmarks.valleys [VALLEYS]
 
 Each valley has its own transmissivity and recharge, 25 heads and one gauged river. Its truth comes
 from a mesh twice as fine as the fit's, and from a field that is not drawn from the fit's prior.
