@@ -14,7 +14,13 @@ from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs, with_tables
 from dolfinx_besov.app.settings.problem_file import validate_settings
-from dolfinx_besov.app.stored_forecasts import forecast_draws, require_forecast, stored_definition
+from dolfinx_besov.app.stand_in import StandIn, stored_stand_in
+from dolfinx_besov.app.stored_forecasts import (
+    forecast_draws,
+    is_function,
+    require_forecast,
+    stored_definition,
+)
 from dolfinx_besov.app.suggestions import suggest_readings
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array
@@ -79,7 +85,9 @@ class Decisions:
                 inputs = with_tables(inputs, None, wells)
             forward = build_forward(inputs, self._team, forward.parameters)
         target = None if forecast is None else self._draws(forecast)
-        return suggest_readings(inputs, forward, self.posterior, candidates, count, target, noise)
+        own = None if forecast is None else self._one(forecast)
+        posteriors = self.posterior, self._stand_in
+        return suggest_readings(inputs, forward, *posteriors, candidates, count, target, own, noise)
 
     @one_thread_per_rank()
     def contributions(self, forecast: Any) -> pd.DataFrame:
@@ -88,11 +96,13 @@ class Decisions:
         `variance_change` is the same as a share of its present variance. The largest come first.
         """
         draws, own = self._draws(forecast), self._one(forecast)
+        if own is None:
+            raise InputError(f"The forecast {forecast!r} was a Python function. Give that instead.")
         if np.isfinite(draws).sum() < 50:
             raise InputError("The forecast has too few finite draws to tell its variance.")
         variance = draws[np.isfinite(draws)].var(ddof=1)
         shares = unknowns_shares(own, draws, self._forward, self.posterior)
-        added = sensors_variances(own, self.tree, self._inputs, self._forward)
+        added = sensors_variances(own, self._stand_in) if self._stand_in else []
         rows = [
             *(("unknown", name, -share) for name, share in shares.items()),
             *(("sensor", name, each / (variance or 1)) for name, each in added),
@@ -118,19 +128,26 @@ class Decisions:
         stored, mesh = self.tree["field"], self._inputs.mesh
         self._team.on_leader(lambda: export_fields(mesh, stored, fields, Path(path), cell, epsg))
 
+    @cached_property
+    def _stand_in(self) -> StandIn | None:
+        return stored_stand_in(self.tree, self._inputs, self._forward)
+
     def _defined(self, forecasts: Mapping[str, Any]) -> Forecasts:
         settings = validate_settings(dict(self._inputs.settings) | {"forecasts": forecasts})
         return Forecasts(settings.forecasts, self._inputs, self._forward)
 
-    def _one(self, forecast: Any) -> Forecasts:
+    def _one(self, forecast: Any) -> Forecasts | None:
+        """None for a Python function that is known only by its stored draws."""
         if not isinstance(forecast, str):
             return self._defined({"forecast": forecast})
         if (given := self._inputs.settings.forecasts.get(forecast)) and given.function:
             return self._defined({forecast: given})
+        if is_function(self.tree, forecast):
+            return None
         return self._defined(stored_definition(self.tree, forecast))
 
     def _draws(self, forecast: Any) -> Array:
         if not isinstance(forecast, str):
-            return self._one(forecast).draws(self.posterior).to_numpy()[:, 0]
+            return self.forecast({"forecast": forecast}).to_numpy()[:, 0]
         require_forecast(self.tree, forecast)
         return self.forecasts[forecast].to_numpy()

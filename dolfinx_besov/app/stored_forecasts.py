@@ -59,8 +59,6 @@ def is_function(tree: xr.DataTree, name: str) -> bool:
 
 def stored_definition(tree: xr.DataTree, name: str) -> Mapping[str, ForecastSettings]:
     definitions = json.loads(tree[_GROUP].attrs["definitions"])
-    if is_function(tree, name):
-        raise InputError(f"The forecast {name!r} was a Python function, which is not stored.")
     if "wells" in (keys := definitions[name]):
         keys["wells"] = stored_frame(tree, f"{_GROUP}/wells_{list(definitions).index(name)}")
     return {name: ForecastSettings(**keys)}

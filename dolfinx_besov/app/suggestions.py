@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from dolfinx_besov.app.forecasts import over_draws
+from dolfinx_besov.app.forecasts import Forecasts, over_draws
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.sites import find_sites, require_complete
+from dolfinx_besov.app.stand_in import BLOCK, StandIn
 from dolfinx_besov.app.tables import column, read_points
 from dolfinx_besov.core.agreement import shared_errors
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.limits import MAX_CANDIDATES, MAX_SUGGESTED, require_at_most
-from dolfinx_besov.core.maps import Array
+from dolfinx_besov.core.maps import Array, Map
 from dolfinx_besov.design.greedy import choose
 from dolfinx_besov.models.forward import Forward
 from dolfinx_besov.models.quadrature import Region, shape_integrals
@@ -20,6 +21,7 @@ from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.results.posterior import Posterior
 
 _LEAST_DRAWS = 50
+_LINEAR_DRAWS = 600
 _MOST_POINTS = 20_000
 
 
@@ -27,15 +29,18 @@ def suggest_readings(
     inputs: Inputs,
     forward: Forward,
     posterior: Posterior,
+    linear: StandIn | None,
     candidates: object,
     count: int,
     target: Array | None,
+    forecast: Forecasts | None,
     noise: float,
 ) -> pd.DataFrame:
     """The chosen rows, best first, with `sd_before` and `sd_after`. Collective.
 
     Args:
         target: A forecast's draws, or else θ is the target.
+        forecast: The same as a function, if it can be solved again.
         noise: The sd of the readings of the state that have no `sigma`.
     """
     with shared_errors(forward.team.world):
@@ -67,18 +72,50 @@ def suggest_readings(
             f"A choice needs {_LEAST_DRAWS} posterior draws that can be solved, and this run has "
             f"{solved.sum()}. Use a method other than 'map', and scenarios that do not run dry."
         )
-    if target is None:
-        field = field[solved] - field[solved].mean(axis=0)
-        gram = field @ field.T
-        sd = np.sqrt(np.trace(gram) / len(gram))
-    else:
-        gram, sd = np.outer(*[tamed(target[solved])] * 2), target[np.isfinite(target)].std(ddof=1)
-    choice = choose(values[solved], sigma, batch, gram, count)
+    values, goals = (
+        values[solved],
+        field[solved] if target is None else tamed(target[solved])[:, None],
+    )
+    values, goals = values - values.mean(axis=0), goals - goals.mean(axis=0)
+    sd = _size(goals) if target is None else target[np.isfinite(target)].std(ddof=1)
+    if linear and (target is None or forecast):
+        steps = linear.deviations(_LINEAR_DRAWS)
+        more, aims = _on_tangent(linear, forward, readings, steps, None if forecast else sample)
+        aims = (
+            tamed(forecast.changes(linear.theta, linear.mean, steps))[:, None] if forecast else aims
+        )
+        # It lends its correlations, not its width.
+        if np.isfinite(width := _size(aims)) and width > 0:
+            values = np.vstack([values, more * (_size(goals) / width)])
+            goals = np.vstack([goals, aims * (_size(goals) / width)])
+    choice = choose(values, sigma, batch, goals @ goals.T, count)
     sds = sd * np.sqrt([1, *choice.left])
     rank = pd.Index(choice.batches).get_indexer(pd.Index(batch))
     rows = np.argsort(rank, kind="stable")[np.count_nonzero(rank < 0) :]
     chosen = table.frame.iloc[rows].reset_index(drop=True)
     return chosen.assign(sd_before=sds[rank[rows]], sd_after=sds[rank[rows] + 1])
+
+
+def _size(rows: Array) -> float:
+    return float(np.linalg.norm(rows) / np.sqrt(len(rows)))
+
+
+def _on_tangent(
+    linear: StandIn,
+    forward: Forward,
+    readings: Map,
+    steps: Array,
+    sample: Callable[[Array], Array] | None,
+) -> list[Array]:
+    """The changes over some steps in the readings, and in a sample of θ."""
+    theta, ensemble = linear.theta.linearize(linear.mean), forward.team.ensemble
+    point = readings.linearize(theta.value)
+
+    def rows(piece: slice) -> Array:
+        block = theta.jvp(steps[piece].T.copy())
+        return np.hstack([point.jvp(block).T, [sample(each) if sample else [] for each in block.T]])
+
+    return np.hsplit(ensemble.stack(rows, ensemble.slices(len(steps), BLOCK)), [point.value.size])
 
 
 def tamed(draws: Array) -> Array:

@@ -42,7 +42,7 @@ def choose(readings: Array, noise: Array, batch: Indices, gram: Array, count: in
     members = np.split(np.argsort(batch, kind="stable"), np.cumsum(np.bincount(batch))[:-1])
     gains, pairs = np.zeros(count), np.arange(len(gram)) // 2
     for fold in range(_FOLDS):
-        held = pairs * _FOLDS // (pairs[-1] + 1) == fold
+        held = pairs % _FOLDS == fold
         picks = _greedy(signals[~held], apart[np.ix_(~held, ~held)], members, count)
         for taken in range(count):
             rows = np.concatenate([members[pick] for pick in picks[: taken + 1]])
