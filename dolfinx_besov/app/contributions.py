@@ -51,9 +51,10 @@ def sensors_variances(forecast: Forecasts, linear: StandIn) -> list[tuple[str, f
 
 
 def contribution_lines(table: pd.DataFrame) -> list[str]:
-    """The largest few of each kind, as sentences."""
+    """The largest few of each kind that tell something, as sentences."""
     cases = {"unknown": "With {} known", "sensor": "Without the sensor {}"}
     return [
         f"{cases[row['kind']].format(row['name'])}, today's sd would be {row['sd']:.3g}."
         for _, row in table.groupby("kind").head(5).iterrows()
+        if -1 < row["variance_change"] <= -0.01 or row["variance_change"] >= 0.01
     ]

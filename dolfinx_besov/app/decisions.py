@@ -77,7 +77,9 @@ class Decisions:
         inputs, forward, observed = self._inputs, self._forward, self.tree["observed_data"]
         if noise is None:
             states = observed["is_fitted"].values & ~observed["is_core"].values
-            noise = float(np.median(observed["sd"].values[states])) if states.any() else np.nan
+            # Format 1 did not keep the readings' sds.
+            sds = observed["sd"].values[states] if "sd" in observed else []
+            noise = float(np.median(sds)) if len(sds) else np.nan
         elif not 0 < noise < np.inf:
             raise InputError("The noise should be positive.")
         if wells is not None:

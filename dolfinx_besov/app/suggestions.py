@@ -51,7 +51,7 @@ def suggest_readings(
         sigma = column(table, "sigma", np.nan)
         table.require(sites.is_state | (sigma > 0), "a flux or a direct measurement needs a sigma.")
         sigma = np.where(np.isnan(sigma), noise, sigma)
-        table.require(sigma > 0, "the reading needs a positive sigma, or else a noise.")
+        table.require(sigma > 0, "the reading needs a positive sigma. Give it, or else --noise.")
         labels = column(table, "batch", "")
         batch = pd.factorize(np.where(labels == "", np.arange(len(table)), labels))[0]
         if not 1 <= count <= (most := min(batch.max() + 1, MAX_SUGGESTED)):

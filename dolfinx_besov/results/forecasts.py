@@ -23,7 +23,8 @@ def forecast_lines(forecasts: dict[str, dict[str, Any]]) -> list[str]:
             missing if own[key] is None else f"{own[key]:.{_digits(own)}g}"
             for key in ("median", "q05", "q95")
         )
-        line = f"Forecast {name}: {median}, with 90% between {low} and {high}."
+        interval = f", with 90% between {low} and {high}" * (own["draws"] > 1)
+        line = f"Forecast {name}: {median}{interval}."
         for key, fate in ("never_arrive", "it never arrives"), ("unsolved", "the solve failed"):
             line += f" In {own[key]} of {own['draws']} draws {fate}." * bool(own[key])
         lines.append(line)
