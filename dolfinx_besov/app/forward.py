@@ -28,18 +28,22 @@ def build_forward(
 ) -> forward.Forward:
     """With another model's `parameters`, it takes the same θ. Collective."""
     unknowns, experiments = build_unknowns(inputs), build_experiments(inputs)
+    is_scenario = parameters is not None
     parameters = parameters or forward.discretize(unknowns, inputs.mesh, team)
-    model = _model(inputs, parameters, list(experiments.values()))
+    model = _model(inputs, parameters, list(experiments.values()), is_scenario)
     return forward.Forward(unknowns, parameters, model, experiments, team)
 
 
-def _model(inputs: Inputs, parameters: Parameters, experiments: list[Experiment]) -> Model:
+def _model(
+    inputs: Inputs, parameters: Parameters, experiments: list[Experiment], is_scenario: bool
+) -> Model:
     pde, formulas = inputs.settings.pde, Formulas(inputs)
     if pde.is_regression:
         return Regression(parameters)
     solver = SolverSettings(inputs.settings.solver.petsc_options)
     system = System(parameters, _physics(inputs, experiments), solver)
-    require_used(inputs.settings, system.weak.samples.variables)
+    if not is_scenario:
+        require_used(inputs.settings, system.weak.samples.variables)
     initial: Initial = "steady" if pde.initial == "steady" else formulas(pde.initial)
     if pde.order is not None:
         return SubdiffusionModel(system, pde.order, initial)

@@ -14,9 +14,12 @@ ENDS = {"xmin": {"value": 3}, "xmax": {"value": 1}}
 WELL = pd.DataFrame({"x": [5.0], "rate": [-1.0], "experiment": ["future"]})
 
 
-def values(forecasts, **pde):
+def values(forecasts, unknowns=None, **pde):
     problem = Problem(
-        mesh=STRIP, pde={"kind": "darcy", "boundary": ENDS, **pde}, forecasts=forecasts
+        mesh=STRIP,
+        pde={"kind": "darcy", "boundary": ENDS, **pde},
+        forecasts=forecasts,
+        unknowns=unknowns or {},
     )
     forward = build_forward(problem.inputs, problem.team)
     found = Forecasts(problem.settings.forecasts, problem.inputs, forward)
@@ -49,7 +52,7 @@ def test_every_kind_of_forecast_has_its_exact_value():
 def test_a_transient_model_gives_times_in_its_steady_flow():
     travel = {"quantity": "travel_time", "x": 1, "porosity": 0.2}
     forecasts = {"after": travel, "during": travel | {"t": 1}, "head": {"x": 5, "t": 900}}
-    found = values(forecasts, storage=1, wells=WELL.assign(stop=1000))
+    found = values(forecasts, {"S": {"background": 0.5}}, storage="S", wells=WELL.assign(stop=1000))
     assert list(found.values()) == pytest.approx([4.5, 0.2 * 4 / 0.9, 0.75], rel=0.05)
 
 
