@@ -117,13 +117,20 @@ class Scene:
             axes.plot(*places.T, scalex=False, scaley=False, zorder=3, **style)
             if named and len(marks.names):
                 own = {(x, y): marks.names[r] for r, (x, y) in zip(rows, places, strict=True)}
-                # Wells come first, and keep their names when the sensors are too many.
                 merged = {place: name for place, name in own.items() if name} | labels
-                labels = merged if len(merged) <= _MOST_NAMES else labels
+                # Wells come first, and keep their names when the sensors are too many.
+                if named := len(merged) <= _MOST_NAMES:
+                    labels = merged
         backing = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.7}
         for place, name in labels.items():
-            options: dict = {"fontsize": 7.5, "bbox": backing, "parse_math": False}
-            axes.annotate(legible(name), place, (6, 4), textcoords="offset points", **options)
+            side = 1 if place[0] < self.box[:, 0] @ [0.15, 0.85] else -1
+            options: dict = {
+                "fontsize": 7.5,
+                "bbox": backing,
+                "ha": "left" if side > 0 else "right",
+            }
+            options |= {"textcoords": "offset points", "parse_math": False}
+            axes.annotate(legible(name), place, (6 * side, 4), **options)
 
 
 def mark_style(kind: str, count: int) -> dict:

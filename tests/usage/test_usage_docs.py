@@ -11,7 +11,7 @@ import pytest
 from usage_helpers import ROOT, command, launch, relative_error
 
 import dolfinx_besov as besov
-from demos.aquifer.make_data import THETA
+from demos.aquifer.make_data import RECHARGE, THETA
 from dolfinx_besov.app.settings.schema import Settings
 
 
@@ -55,9 +55,15 @@ def test_the_tutorial_finds_the_channel_and_the_lens(tmp_path, monkeypatch):
     assert result.summary["noise"] == pytest.approx(0.01, rel=0.25)
     assert result.summary["held_out"]["coverage_90"] >= 0.75
     assert 0.6 < result.summary["held_out"]["rms_standardized_error"] < 1.4
-    planned = pd.read_csv("out/planned.csv")
-    assert np.abs(planned["theta_mean"] - [1.5, -1.5, 0]).max() < 0.7
-    assert planned["state_sd"].notna().all()
+    assert result.summary["verdict"] == "sound"
+    # What the true field and recharge give, as the page states them.
+    answers = result.summary["forecasts"] | result.summary["unknowns"]
+    for name, truth in {"wetland": -1.87, "landfill": 1430, "recharge": RECHARGE}.items():
+        assert answers[name]["q05"] < truth < answers[name]["q95"]
+    expected = pd.read_csv("out/expected.csv")
+    assert np.hypot(expected["x"][0] - 512150, expected["y"][0] - 5378480) < 100
+    assert expected["sd_after"].iloc[-1] < 0.5 * expected["sd_before"][0]
+    assert expected["state_sd"].notna().all()
     assert problem.check_derivatives()["adjoint_error"] < 1e-10
 
 
