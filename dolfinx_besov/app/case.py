@@ -7,6 +7,7 @@ import numpy as np
 
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.fingerprint import fingerprints
+from dolfinx_besov.app.fitted_readings import Fitted, against_baseline, prepare
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
@@ -23,7 +24,6 @@ from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.methods.mcmc import Effort
 from dolfinx_besov.inference.pipeline import Plan
 from dolfinx_besov.models.forward import Forward
-from dolfinx_besov.observations.noise import HeavyTailed, Noise
 from dolfinx_besov.observations.readings import Readings
 from dolfinx_besov.observations.sites import Sites, distinct
 from dolfinx_besov.priors.product import ERRORS, Product, Term
@@ -36,6 +36,7 @@ def build_case(inputs: Inputs, team: Team) -> "Case":
         observations = read_observations(inputs, build_experiments(inputs))
         require_memory(inputs.settings, problem_sizes(inputs, observations), team.ranks_on_node)
     case = Case(inputs, build_forward(inputs, team), observations)
+    _ = case.inversion
     with shared_errors(team.world):
         _ = case.plan
     return case
@@ -63,12 +64,17 @@ class Case:
         unknowns = self.forward.unknowns.values()
         return {each.name: summary_points(each.element, self.forward.mesh) for each in unknowns}
 
-    def errors(self, fitted: Anchor, noise: float) -> tuple[Array, Mask]:
-        """The sd of each row's error, and whether it was taken for an outlier."""
-        data = self.observations
-        is_outlier = np.zeros(data.value.size, dtype=bool)
-        is_outlier[self.rows] = fitted.inversion.readings.inflation > 1
-        return data.sigma * np.where(data.sites.is_state, noise, 1), is_outlier
+    def errors(self, anchor: Anchor, noise: float) -> tuple[Array, Mask]:
+        """The sd of each row's error, shared ones included, and whether it is an outlier."""
+        readings, fitted, found = self.all_readings, self.fitted, anchor.inversion.readings
+        is_outlier, sigma = np.zeros(len(readings), dtype=bool), readings.sigma.copy()
+        is_outlier[self.rows] = fitted.is_spike | (found.inflation > 1)[fitted.source]
+        sigma[self.rows] *= (found.sigma / fitted.readings.sigma)[fitted.source]
+        variance = (sigma * np.where(readings.sites.is_state, max(noise, fitted.scatter), 1)) ** 2
+        for term in self._error_terms(readings):
+            variances = term.prior.law(term.own(anchor.fit.hyper)).variances
+            variance += term.prior.at(readings.row).variance(variances)  # type: ignore[arg-type]
+        return np.sqrt(variance), is_outlier
 
     @cached_property
     def rows(self) -> Indices:
@@ -91,7 +97,7 @@ class Case:
                 "No condition fixes the state's level, so only its differences can be fitted. Give "
                 'a boundary a value, the readings a reference, or set data.offsets = "experiment".'
             )
-        return Readings(
+        readings = Readings(
             sites,
             value,
             data.sigma,
@@ -101,19 +107,21 @@ class Case:
             _batches(sites, self._wells),
             data.has_sigma,
         )
+        if data.baseline is None:
+            return readings
+        return against_baseline(readings, data.baseline, self.forward)
 
     @cached_property
-    def noise(self) -> Noise:
-        data, is_literal = self.inputs.settings.data, self.inputs.settings.prior.scale == "theory"
-        if isinstance(data.noise, Noise):
-            return data.noise
-        return (HeavyTailed if data.outliers and not is_literal else Noise)(data.noise)
+    def fitted(self) -> Fitted:
+        return prepare(self.all_readings[self.rows], self.inputs.settings, self.forward)
 
     @cached_property
     def inversion(self) -> Inversion:
         forward, team = self.forward, self.forward.team
-        readings, seed = self.all_readings[self.rows], self.inputs.settings.inference.seed
-        return Inversion(forward, readings, self.noise, self.points, team, team.ensemble, seed)
+        fitted, seed = self.fitted, self.inputs.settings.inference.seed
+        return Inversion(
+            forward, fitted.readings, fitted.noise, self.points, team, team.ensemble, seed
+        )
 
     @cached_property
     def priors(self) -> Priors:
@@ -128,16 +136,18 @@ class Case:
     @cached_property
     def plan(self) -> Plan:
         inference, first = self.inputs.settings.inference, self.priors.first
-        shared = self.noise.terms(self.inversion.readings)
-        errors = [Term(ERRORS, prior, f"{name}: ") for name, prior in shared.items()]
         q = inference.q or first.lead.p
         family: SampledFamily = Free() if q == "free" else Exponential(q)
         # Unless it is given, a small model gets a larger sample.
         draws = inference.effective_draws or int(np.clip(2e6 / self.forward.state_size, 400, 1600))
-        prior = Product((*first.terms, *errors))
+        prior = Product((*first.terms, *self._error_terms(self.fitted.readings)))
         return Plan(
             prior, self.priors.kinds, inference.method, family, Effort(inference.chains, draws)
         )
+
+    def _error_terms(self, readings: Readings) -> list[Term]:
+        shared = self.fitted.noise.terms(readings)
+        return [Term(ERRORS, prior, f"{name}: ") for name, prior in shared.items()]
 
     @cached_property
     def _wells(self) -> list[Array]:

@@ -26,9 +26,13 @@ from dolfinx_besov.wavelets.region import Region
 
 # The first is where the search starts. Long filters make very many functions in 3-D.
 _WAVELETS = {False: ("sym4", "haar", "db2", "sym8"), True: ("db2", "haar", "sym4")}
-_SHIFTS = 8
+_SHIFTS, _SHIFTS_AMONG_OTHERS = 8, 3
 # The basis follows the cells' shape once they are this much longer than they are wide.
 _THIN = 2.0
+# A lattice has up to this many cells, or more if there are more readings to tell them apart.
+_LATTICE_CELLS = (4096, 32768)
+# The readings see less of a further field, such as the storage.
+_SECOND_FIELD = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +127,7 @@ class Priors:
                 f"prior.range should be one length, or {dimension} as the mesh has axes."
             )
         ranges = given.range and given.range * (dimension // len(given.range))
-        return Matern(self._lattice, given.sd, ranges, given.smoothness, self._typical_sd)
+        return Matern(self._lattice(), given.sd, ranges, given.smoothness, self._typical_sd)
 
     @cached_property
     def besov(self) -> Besov:
@@ -147,6 +151,9 @@ class Priors:
         # Only the default method departs from the paper's single prior without being asked to.
         is_default = settings.inference.method == "correlated"
         shifts = given.shifts or (_SHIFTS if is_default else 1)
+        if len(self.names) > 1:
+            # Beside priors for smooth fields and for blocks, one middling basis does the rest.
+            wavelets, finest, shifts = wavelets[:1], level, _SHIFTS_AMONG_OTHERS
         varies = is_default and shifts > 1 and given.scale == "learn"
         return Besov(
             Basis(wavelets[0], level, region),
@@ -191,7 +198,7 @@ class Priors:
             terms.append(Zones(self.inputs.mesh, unknown.spread))
         elif unknown.varies and unknown.name != COEFFICIENT:
             typical = 1.0 if unknown.link.is_positive else unknown.spread
-            terms.append(Matern(self._lattice, typical_sd=typical))
+            terms.append(Matern(self._lattice(_SECOND_FIELD), typical_sd=typical))
         if unknown.name != COEFFICIENT:
             return [*terms, Constant(unknown.spread)]
         settings = self.inputs.settings
@@ -221,16 +228,16 @@ class Priors:
     def _typical_sd(self) -> float:
         return self.typical[1] if self.typical else 1.0
 
-    @cached_property
-    def _lattice(self) -> Lattice:
+    def _lattice(self, share: float = 1.0) -> Lattice:
         sensors = (
             np.empty((0, self.inputs.mesh.dimension)) if self.sensors is None else self.sensors
         )
-        return build_lattice(self.region, self.inputs.mesh, sensors, self.readings)
+        most = np.clip(2 * self.readings, *_LATTICE_CELLS)
+        return build_lattice(self.region, self.inputs.mesh, sensors, int(share * most))
 
 
 _KINDS: dict[str, Callable[[Priors], Prior]] = {
     Matern.name: lambda priors: priors.matern,
     Besov.name: lambda priors: priors.besov,
-    Edges.name: lambda priors: Edges(priors._lattice),
+    Edges.name: lambda priors: Edges(priors.matern.lattice),
 }

@@ -15,8 +15,6 @@ from dolfinx_besov.priors.lattice import Lattice
 from dolfinx_besov.wavelets.region import Region
 
 _DEFAULT_TAPER = 0.25
-# A lattice has up to this many cells, or more if there are more readings to tell them apart.
-_LATTICE_CELLS = (4096, 32768)
 
 
 def build_region(prior: PriorSettings, mesh: Mesh) -> Region:
@@ -59,7 +57,7 @@ def cell_extents(mesh: Mesh, box: Array) -> Array:
     return np.median(np.ptp(mesh.points[cells[:: 1 + len(cells) // 50_000]], axis=1), axis=0)
 
 
-def build_lattice(region: Region, mesh: Mesh, sensors: Array, readings: int) -> Lattice:
+def build_lattice(region: Region, mesh: Mesh, sensors: Array, most: int) -> Lattice:
     """Uniform over the region, or over the sensors' surroundings if the mesh is refined there."""
     whole = np.array([mesh.points.min(axis=0), mesh.points.max(axis=0)])
     if region.taper is not None:
@@ -71,5 +69,4 @@ def build_lattice(region: Region, mesh: Mesh, sensors: Array, readings: int) -> 
         near = np.where(np.ptp(near, axis=0) < np.ptp(whole, axis=0) / 2, near, whole)
         if np.all(np.ptp(near, axis=0) > 2 * cell_extents(mesh, near)):
             core = near
-    most = int(np.clip(2 * readings, *_LATTICE_CELLS))
     return Lattice.over(region, whole, core, cell_extents(mesh, core), most)

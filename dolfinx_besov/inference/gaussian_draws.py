@@ -9,7 +9,7 @@ from dolfinx_besov.core.driver import Batch, Driver
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array, LinearMap
 from dolfinx_besov.inference.anchor import Anchor
-from dolfinx_besov.inference.approximation import Approximation, levels_of, mean_squares
+from dolfinx_besov.inference.approximation import DRAWS, Approximation, levels_of, mean_squares
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.hyperparameters import plausible_fits
 from dolfinx_besov.inference.methods.correlated import Correlated
@@ -18,7 +18,7 @@ from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.refit import refit
 
 _MOST_VARIANTS = 12
-_PAIRS_AT_ONCE = 5
+_AT_ONCE = 25
 
 
 def gaussian_approximation(
@@ -28,18 +28,28 @@ def gaussian_approximation(
     target, count = anchor.target, shape[0] * shape[1]
     field = anchor.prior.fields(anchor.inversion.points)
     variants = _variants(anchor, count)
-    make = _refitted if refits else _linear
-    draws, found = make(driver, stage, anchor, variants, count // len(variants), field)
-    levels = np.repeat([levels_of(target, fit) for fit in variants], count // len(variants), axis=0)
-    draws, levels = draws.reshape(*shape, -1), levels.reshape(*shape, 2)
-    converged = anchor.fit.status.converged
-    if refits:
-        sample = Approximation.of_sample(target, draws, levels, field, converged)
-        return replace(sample, misfits=found)
+    each = count // len(variants)
+    draws, variance = _linear(stage, anchor, variants, each, field)
     mean = np.mean([fit.mean for fit in variants], axis=0)
-    between = mean_squares(target, np.array([fit.mean - mean for fit in variants]), field)
-    deviations = (draws - mean).astype(np.float32)
-    return Approximation(mean, deviations, levels, field(mean), found + between, converged)
+    variance += mean_squares(target, np.array([fit.mean - mean for fit in variants]), field)
+    misfits = None
+    if refits:
+        # Scaling the Gaussian's variance leaves little of the few draws' sampling error in it.
+        before = mean_squares(target, draws - mean, field)
+        draws, misfits = _refitted(driver, stage, anchor, variants, draws)
+        mean = draws.mean(axis=0)
+        variance *= mean_squares(target, draws - mean, field) / before.clip(min=1e-300)
+    levels = np.repeat([levels_of(target, fit) for fit in variants], each, axis=0)
+    return Approximation(
+        mean,
+        (draws - mean).astype(np.float32).reshape(*shape, -1),
+        levels.reshape(*shape, 2),
+        field(mean),
+        variance,
+        anchor.fit.status.converged,
+        refits,
+        misfits,
+    )
 
 
 def _variants(anchor: Anchor, draws: int) -> list[Fit]:
@@ -65,21 +75,23 @@ def _variants(anchor: Anchor, draws: int) -> list[Fit]:
 
 
 def _linear(
-    driver: Driver, stage: str, anchor: Anchor, variants: list[Fit], count: int, field: LinearMap
+    stage: str, anchor: Anchor, variants: list[Fit], count: int, field: LinearMap
 ) -> tuple[Array, Array]:
-    """Each variant's draws, and the mean of their variances of θ, exact where it can be."""
+    """Each variant's draws, in antithetic pairs, and the mean of their variances of θ."""
     target, draws, variances = anchor.target, [], []
     for number, fit in enumerate(variants):
         precision = anchor.precision if fit is anchor.fit else fit.precision(target)
+        # Under a coupled prior the variance is not exact, but taken from more draws.
+        pairs = max(count // 2, (fit.bonds is not None) * DRAWS // len(variants))
 
         def draw(first: int, number: int = number, precision: Precision = precision) -> Array:
-            random = keyed_random(target.seed, stage, number, first)
-            return precision.sample(random, min(50, count - first))
+            return precision.sample(keyed_random(target.seed, stage, number, first), _AT_ONCE)
 
-        deviations = np.vstack(target.ensemble.map(draw, range(0, count, 50)))
-        draws.append(fit.mean + deviations)
+        halves = np.vstack(target.ensemble.map(draw, range(0, pairs, _AT_ONCE)))
+        signs = np.tile([1.0, -1.0], count // 2)[:, None]
+        draws.append(fit.mean + signs * np.repeat(halves[: count // 2], 2, axis=0))
         if fit.bonds is not None:
-            variances.append(mean_squares(target, deviations, field))
+            variances.append(mean_squares(target, halves, field))
             continue
 
         def removed(rows: slice, precision: Precision = precision) -> Array:
@@ -93,25 +105,20 @@ def _linear(
 
 
 def _refitted(
-    driver: Driver, stage: str, anchor: Anchor, variants: list[Fit], count: int, field: LinearMap
+    driver: Driver, stage: str, anchor: Anchor, variants: list[Fit], draws: Array
 ) -> tuple[Array, Array]:
-    """Each variant's draws, in antithetic pairs, and how far each misses the readings."""
+    """The draws, moved until they fit the readings, and how far each then misses those."""
     target, sketch = anchor.alone().target, anchor.fit.sketch
     at_mean = sketch.directions @ anchor.target.linearize(anchor.fit.mean).value
+    wanted = at_mean + (draws - anchor.fit.mean) @ sketch.rows.T
     precision_of = lru_cache(1)(lambda number: variants[number].precision(target))
 
-    def work(job: tuple[int, int]) -> Array:
-        number, first = job
-        fit, precision = variants[number], precision_of(number)
-        random = keyed_random(target.seed, stage, number, first)
-        halves = precision.sample(random, min(_PAIRS_AT_ONCE, count // 2 - first))
-        draws = fit.mean + np.stack([halves, -halves], axis=1).reshape(-1, fit.mean.size)
-        wanted = at_mean + (draws - anchor.fit.mean) @ sketch.rows.T
-        pairs = zip(draws, wanted, strict=True)
-        return np.array([np.append(*refit(target, fit, precision, *pair)) for pair in pairs])
+    def work(row: int) -> Array:
+        number = row * len(variants) // len(draws)
+        return np.append(
+            *refit(target, variants[number], precision_of(number), draws[row], wanted[row])
+        )
 
-    jobs = [
-        (n, first) for n in range(len(variants)) for first in range(0, count // 2, _PAIRS_AT_ONCE)
-    ]
-    rows = np.vstack(driver.run(stage, Batch(work, jobs, anchor.target.ensemble, 6)).items)
+    batch = Batch(work, range(len(draws)), anchor.target.ensemble, width=16)
+    rows = np.array(driver.run(stage, batch).items)
     return rows[:, :-1], rows[:, -1]

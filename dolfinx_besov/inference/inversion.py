@@ -19,8 +19,6 @@ from dolfinx_besov.observations.readings import Predictor, Readings
 from dolfinx_besov.priors.prior import Belief
 from dolfinx_besov.priors.product import ERRORS, Product
 
-# A typical noise is this share of the readings' spread, give or take a factor of twenty.
-_TYPICAL_NOISE = 0.05
 _NOISE_SPREAD = 1.5
 # Exact data would drive the noise to zero and the rank to its limit.
 _LEAST_NOISE = 1e-3
@@ -161,7 +159,7 @@ class Inversion:
             return sd
         if not readings.states:
             raise InputError('data.noise = "learn" needs readings of the state.')
-        typical = 1.0 if readings.has_sigma else _TYPICAL_NOISE * readings.spread
+        typical = 1.0 if readings.has_sigma else readings.typical_error
         return Belief(np.log(typical), _NOISE_SPREAD, lower=np.log(_LEAST_NOISE * typical))
 
 

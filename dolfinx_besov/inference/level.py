@@ -40,7 +40,7 @@ def find_level(inversion: Inversion, prior: Product) -> tuple[Product, Array]:
     return prior, start
 
 
-def best_level(inversion: Inversion) -> float | None:
+def best_level(inversion: Inversion, accuracy: float = 0.1) -> float | None:
     """The uniform θ that fits best, if the readings single one out. Collective."""
     terms = tuple(Term(name, Constant()) for name in inversion.forward.unknowns)
     target, unit = inversion.target(Product(terms)), np.eye(len(terms))[0]
@@ -63,6 +63,6 @@ def best_level(inversion: Inversion) -> float | None:
         return None
     bounds = level - _STRIDE, level + _STRIDE
     with np.errstate(invalid="ignore"):
-        best = minimize_scalar(misfit, bounds=bounds, options={"xatol": 0.1}).x
+        best = minimize_scalar(misfit, bounds=bounds, options={"xatol": accuracy}).x
     rivals = [misfit(level + side * 2 * _STRIDE) for side in (-1, 1)]
     return float(best) if min(rivals) > misfit(best) + _CLEAR else None

@@ -19,10 +19,10 @@ from dolfinx_besov.inference.methods.mcmc import Chains, Effort, Sampler
 from dolfinx_besov.inference.methods.mean_field import fit_mean_field, mean_field_approximation
 from dolfinx_besov.inference.methods.mode import mode_approximation
 from dolfinx_besov.inference.newton import USUAL
+from dolfinx_besov.inference.pilot import cross_check, screened_fit
 from dolfinx_besov.inference.refit import Departure, measure_departure
-from dolfinx_besov.inference.screening import cross_check, screened_fit
 from dolfinx_besov.inference.search import choose
-from dolfinx_besov.inference.stacking import stack
+from dolfinx_besov.inference.stacking import FEWEST_BATCHES, stack
 from dolfinx_besov.observations.cross_check import CrossCheck
 from dolfinx_besov.priors.prior import Prior
 from dolfinx_besov.priors.product import Product
@@ -30,7 +30,9 @@ from dolfinx_besov.priors.unknown import COEFFICIENT
 
 # The draws are refitted if the model departs from its tangent by more than either of these.
 LARGE_DEPARTURE = Departure(in_noise=1.0, in_sds=0.25)
-_REFITTED_DRAWS = 240
+# Past this departure in the noise, each draw needs Jacobians of its own, and fewer are made.
+_OWN_JACOBIANS = 4.0
+_REFITTED_DRAWS = {False: 240, True: 64}
 # Priors' weights are rounded to whole chains.
 _CHAINS = 24
 # Priors are told apart on a sample of this many readings, if there are twice as many.
@@ -115,6 +117,8 @@ def fit_posterior(inversion: Inversion, plan: Plan, driver: Driver) -> Outcome:
 def settle_priors(inversion: Inversion, plan: Plan, driver: Driver) -> tuple[Anchor, list[Member]]:
     """The first fit, and each kind of prior with all its choices made. Collective."""
     pilot = sample = screened_fit(driver, inversion, plan.prior)
+    if len(plan.kinds) > 1 and np.unique(inversion.readings.batch).size < FEWEST_BATCHES:
+        plan = replace(plan, kinds=plan.kinds[:1])
     inversion, lead = pilot.inversion, pilot.prior.lead
     is_open = len(plan.kinds) > 1 or any(kind.rivals() for kind in plan.kinds)
     if is_open and inversion.readings.states > 2 * _SAMPLE:
@@ -150,8 +154,13 @@ def settle_priors(inversion: Inversion, plan: Plan, driver: Driver) -> tuple[Anc
 
 
 def _apportion(weights: Sequence[float]) -> np.ndarray:
-    """Whole chains, by the largest remainders."""
+    """Whole chains, by the largest remainders.
+
+    The first prior keeps one, for the variance of whatever no reading sees, held out or not.
+    """
     shares = _CHAINS * np.array(weights)
+    if shares[0] < 1:
+        shares = np.append(1, shares[1:] * (_CHAINS - 1) / shares[1:].sum())
     chains = np.floor(shares)
     chains[np.argsort(chains - shares)[: _CHAINS - int(chains.sum())]] += 1
     return chains
@@ -191,7 +200,8 @@ def _correlated(driver: Driver, plan: Plan, members: Sequence[Member], mean_fiel
         departure.in_noise <= LARGE_DEPARTURE.in_noise
         and departure.in_sds <= LARGE_DEPARTURE.in_sds
     )
-    total, parts = _REFITTED_DRAWS if refits else DRAWS, []
+    typical = sum(m.weight * d.in_noise for m, d in zip(members, departures, strict=True))
+    total, parts = _REFITTED_DRAWS[typical > _OWN_JACOBIANS] if refits else DRAWS, []
     for member in members:
         lead = member.anchor.prior.lead
         chains = round(_CHAINS * member.weight) if len(members) > 1 else len(lead.translations())

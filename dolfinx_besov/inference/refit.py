@@ -18,7 +18,7 @@ from dolfinx_besov.inference.target import Target
 
 _CHECKED_DRAWS = 12
 # A draw has settled when its next step would move its readings by this many sds, root mean square.
-_SETTLED = 0.5
+_SETTLED = 0.7
 _MOST_JACOBIANS = 20
 # A Jacobian is kept while a whole step with it leaves less than this share of the miss.
 _PROGRESS = 0.7

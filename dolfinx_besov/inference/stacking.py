@@ -15,6 +15,9 @@ from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.observations.offsets import LessOffsets
 from dolfinx_besov.priors.prior import Prior
 
+FEWEST_BATCHES = 20
+"""Fewer cannot tell priors apart, so the first, which claims least, then stands alone."""
+
 _FOLDS = 5
 _DRAWS = 128
 # More held-out readings than this seldom change a decision.
@@ -67,7 +70,7 @@ def stack(driver: Driver, pilot: Anchor, rivals: Sequence[Prior]) -> list[tuple[
         hopeful = gaps.mean(axis=1) <= _HOPELESS * gaps.std(axis=1) / np.sqrt(gaps.shape[1])
         hopeful |= gaps.shape[1] < 20
         running, scores = list(np.compress(hopeful, running)), scores[hopeful]
-        if len(running) == 1 or scores.shape[1] >= _ENOUGH:
+        if len(running) == 1 or np.sum(fold <= number) >= _ENOUGH:
             break
     weights = dict(zip(running, _weights(scores), strict=True))
     found = []
@@ -97,8 +100,15 @@ def _held_out(anchor: Anchor, whole: Anchor, rows: Indices) -> Array:
 
 
 def _weights(scores: Array) -> Array:
-    """Those of the mixture with the greatest held-out log density, by expectation–maximisation."""
-    weights = np.full(len(scores), 1 / len(scores))
+    """The mean of two rules, since each alone can be misled.
+
+    Stacking finds the mixture with the greatest held-out density, but rewards a prior that is too
+    sure of itself as a way to heavier tails. The chance that a prior predicts best, by the Bayesian
+    bootstrap, does not, but it ignores what priors add to one another.
+    """
+    count, batches = scores.shape
+    stacked = np.full(count, 1 / count)
     for _ in range(500):
-        weights = softmax(scores + np.log(weights[:, None] + 1e-300), axis=0).mean(axis=1)
-    return weights
+        stacked = softmax(scores + np.log(stacked[:, None] + 1e-300), axis=0).mean(axis=1)
+    shares = keyed_random(0, "bootstrap").dirichlet(np.ones(batches), 500)
+    return (stacked + softmax(batches * shares @ scores.T, axis=1).mean(axis=0)) / 2

@@ -1,17 +1,13 @@
 """How readings err: by how much, with what tails, and in what they share."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
-import numpy as np
 from scipy.special import stdtrit
 
-from dolfinx_besov.core.maps import Array
+from dolfinx_besov.observations.cross_check import CrossCheck
+from dolfinx_besov.observations.readings import Readings
 from dolfinx_besov.priors.prior import Prior
-
-if TYPE_CHECKING:
-    from dolfinx_besov.observations.cross_check import CrossCheck
-    from dolfinx_besov.observations.readings import Readings
 
 # The chance that Gaussian errors are taken for an outlier anywhere in a table.
 _FALSE_ALARM = 0.002
@@ -30,22 +26,33 @@ class Noise:
 
     sd: float | Literal["learn"] | None = None
 
-    def terms(self, readings: "Readings") -> dict[str, Prior]:
+    def terms(self, readings: Readings) -> dict[str, Prior]:
         """Errors that readings share, by name. Each prior's `field` takes rows for points."""
         return {}
 
-    def inflation(self, check: "CrossCheck") -> Array:
-        """Each reading's factor on its sd, given how well the others predict it."""
-        return np.ones(check.size)
+    def revised(self, readings: Readings, check: CrossCheck) -> Readings:
+        """The readings with a new `sigma` or `inflation`, given how the others predict each."""
+        return readings
 
 
 @dataclass(frozen=True)
 class HeavyTailed(Noise):
     """Gaussian errors, but for rare ones of any size, which take their own size as their sd."""
 
-    def inflation(self, check: "CrossCheck") -> Array:
+    def revised(self, readings: Readings, check: CrossCheck) -> Readings:
         if check.size < 8:
-            return super().inflation(check)
+            return readings
         # The median gives the scores' scale as well as 0.37 times as many would give their sd.
         threshold = max(stdtrit(0.37 * check.size, 1 - _FALSE_ALARM / check.size), _LEAST_SCORE)
-        return check.isolated_errors(threshold, _LEAST_SCORE).clip(min=1)
+        sizes = check.isolated_errors(threshold, _LEAST_SCORE)
+        return replace(readings, inflation=sizes.clip(min=1))
+
+
+@dataclass(frozen=True)
+class Layered(Noise):
+    """Further errors, on top of the noise `under` them."""
+
+    under: Noise = Noise()
+
+    def revised(self, readings: Readings, check: CrossCheck) -> Readings:
+        return self.under.revised(readings, check)

@@ -44,6 +44,7 @@ class Readings:
         row: Its number among all the readings, by which shared errors know it.
         batch: Equal for readings that say much the same, and so are held out together.
         has_sigma: Whether the state's came with a sigma.
+        uniform: With a baseline, what the model gives for its uniform body.
     """
 
     sites: Sites
@@ -54,12 +55,14 @@ class Readings:
     row: Indices
     batch: Indices
     has_sigma: bool = False
+    uniform: Array | None = None
 
     def __len__(self) -> int:
         return self.value.size
 
     def __getitem__(self, rows: Mask | Indices | slice) -> "Readings":
-        columns = {name: each[rows] for name, each in vars(self).items() if name != "has_sigma"}
+        whole = {name: each for name, each in vars(self).items() if hasattr(each, "__getitem__")}
+        columns = {name: each[rows] for name, each in whole.items()}
         return replace(self, **columns)
 
     @property
@@ -67,9 +70,16 @@ class Readings:
         return int(np.count_nonzero(self.sites.is_state))
 
     @property
+    def typical_error(self) -> float:
+        """A guess, good to a factor of twenty, in the state's units."""
+        is_state = self.sites.is_state
+        return float(np.median(self.sigma[is_state])) if self.has_sigma else 0.05 * self.spread
+
+    @property
     def spread(self) -> float:
         """The sd of the state's readings, whatever their offsets, and whatever a few wild ones."""
-        value, offset = self.value[: self.states], self.offset[: self.states]
+        rows = self.sites.is_state & ~np.isnan(self.value)
+        value, offset = self.value[rows], self.offset[rows]
         deviations = value.copy()
         for label in np.unique(offset):
             deviations[offset == label] -= np.median(value[offset == label])

@@ -16,8 +16,8 @@ from dolfinx_besov.priors.prior import Hyper, Prior
 
 # Each cell's differences follow Student's law with these degrees of freedom and this scale,
 # which is relative to θ's sd.
-_FREEDOM = 0.1
-_FLATNESS = 0.02
+_FREEDOM = 0.125
+_FLATNESS = 0.018
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,11 @@ class Edges(Prior):
             slopes = stiffness[axis] * np.sqrt(spacings[axis] / np.diff(centres[axis]))
             along = sparse.diags_array([-slopes, slopes], offsets=[0, 1], shape=(count - 1, count))
             before, after = (sparse.eye_array(prod(n)) for n in (shape[:axis], shape[axis + 1 :]))
-            blocks.append(sparse.kron(sparse.kron(before, along, "csr"), after, "csr"))
-            groups.append(numbers.take(range(count - 1), axis).ravel())
+            # A difference counts half in each of its two cells, so that no direction is favoured.
+            blocks += [
+                sparse.kron(sparse.kron(before, along / np.sqrt(2), "csr"), after, "csr")
+            ] * 2
+            groups += [numbers.take(range(n, n + count - 1), axis).ravel() for n in (0, 1)]
         each = np.ones(numbers.size)
         floor = _FREEDOM * (_FLATNESS * self.sd) ** 2
         matrix = sparse.vstack(blocks, format="csr")

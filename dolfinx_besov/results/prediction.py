@@ -22,7 +22,9 @@ def theta_name(unknown: str, moment: str) -> str:
 def figures(draws: Array) -> dict[str, float]:
     """What the summary says of a number's draws."""
     median, low, high = (
-        np.quantile(draws, [0.5, 0.05, 0.95]) if draws.size > 1 else (draws[0], np.nan, np.nan)
+        np.quantile(draws, [0.5, 0.05, 0.95], method="weibull")
+        if draws.size > 1
+        else (draws[0], np.nan, np.nan)
     )
     sd = draws.std(ddof=1) if draws.size > 1 else np.nan
     values = {"mean": draws.mean(), "sd": sd, "median": median, "q05": low, "q95": high}
@@ -102,7 +104,7 @@ class FieldPredictor:
                 quantiles = [mean, *(mean + sd * z for z in ndtri(levels[1:]))]
             else:
                 average = link(mean + deviations.T, background).mean(axis=0)
-                quantiles = list(mean + np.quantile(deviations, levels, axis=1))
+                quantiles = list(mean + np.quantile(deviations, levels, axis=1, method="weibull"))
             median, low, high = (link(quantile, background) for quantile in quantiles)
         return {
             theta_name(name, "mean"): mean,

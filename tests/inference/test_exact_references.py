@@ -16,8 +16,8 @@ from dolfinx_besov.inference.coupled_precision import CoupledPrecision
 from dolfinx_besov.inference.fit import start_at
 from dolfinx_besov.inference.methods.correlated import Correlated
 from dolfinx_besov.inference.newton import LOOSE, ROUGH
+from dolfinx_besov.inference.pilot import cross_check
 from dolfinx_besov.inference.refit import measure_departure
-from dolfinx_besov.inference.screening import cross_check
 from dolfinx_besov.priors.edges import Edges
 from dolfinx_besov.priors.lattice import Lattice
 from dolfinx_besov.priors.matern import Matern

@@ -11,28 +11,37 @@ from dolfinx_besov.inference.level import find_level
 from dolfinx_besov.observations.cross_check import CrossCheck
 from dolfinx_besov.priors.product import Product
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 5
 # A weight need not be revised for less than this factor in an sd.
 _SAME_SD = 1.5
+# An outlier of so many sds may have bent the field into a false optimum, so the fit starts afresh.
+_GROSS = 15.0
 
 
 def screened_fit(driver: Driver, inversion: Inversion, prior: Product) -> Anchor:
-    """Collective. Each round starts afresh, since an outlier may have bent the last one's field."""
+    """Collective."""
     cleared = np.zeros(len(inversion.readings), dtype=bool)
-    fits: dict[bytes, Anchor] = {}
+    fits, is_bent = dict[bytes, Anchor](), True
     for turn in range(1, _MOST_ROUNDS + 1):
-        if (key := inversion.readings.inflation.tobytes()) in fits:
+        before = inversion.readings
+        if (key := (before.sigma * before.inflation).tobytes()) in fits:
             return fits[key]
-        anchor = Anchor.learn(driver, f"pilot-{turn}", inversion, *find_level(inversion, prior))
-        fits.setdefault(key, anchor)
-        before, after = inversion.readings.inflation, inversion.noise.inflation(cross_check(anchor))
+        if not is_bent:
+            anchor = next(reversed(fits.values())).to(driver, f"pilot-{turn}", inversion)
+        else:
+            anchor = Anchor.learn(driver, f"pilot-{turn}", inversion, *find_level(inversion, prior))
+        fits[key] = anchor
+        after = inversion.noise.revised(before, cross_check(anchor))
         # A reading that is found innocent once it was left out is not suspected again.
-        cleared |= (before > 1) & (after == 1)
-        after[cleared] = 1
+        cleared |= (before.inflation > 1) & (after.inflation == 1)
+        after = replace(after, inflation=np.where(cleared, 1, after.inflation))
+        changes = np.log(after.sigma * after.inflation / before.sigma / before.inflation)
         # An outlier that is already discounted tenfold does no harm, whatever its exact size.
-        if np.all(abs(np.log(after / before)) < np.log(_SAME_SD) * np.maximum(1, np.log(before))):
+        if np.all(abs(changes) < np.log(_SAME_SD) * np.log(before.inflation).clip(min=1)):
             break
-        inversion = replace(inversion, readings=replace(inversion.readings, inflation=after))
+        inversion = replace(inversion, readings=after)
+        # Its pull is weighed against that of all the other readings.
+        is_bent = np.max(after.inflation / before.inflation) ** 2 > max(_GROSS**2, len(after))
     return anchor
 
 

@@ -1,0 +1,86 @@
+"""From a table's rows to the readings that are fitted, and the noise that goes with them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dolfinx_besov.app.settings.schema import Settings
+from dolfinx_besov.core.errors import InputError, SolverError
+from dolfinx_besov.core.maps import Array, Indices, Mask
+from dolfinx_besov.inference.inversion import Inversion
+from dolfinx_besov.inference.level import best_level
+from dolfinx_besov.models.forward import Forward
+from dolfinx_besov.observations.baseline import BetweenSurveys
+from dolfinx_besov.observations.noise import HeavyTailed, Noise
+from dolfinx_besov.observations.readings import Readings
+from dolfinx_besov.observations.series import SHORTEST, Serial, in_bins, series_of
+from dolfinx_besov.priors.unknown import COEFFICIENT
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The table's fitted rows, or bins of them.
+
+    Attributes:
+        source: For each of those rows, the reading that it went into, unless it `is_spike`.
+        scatter: The least noise factor of a single row, where the readings are bins.
+    """
+
+    readings: Readings
+    noise: Noise
+    source: Indices
+    is_spike: Mask
+    scatter: float = 0.0
+
+
+def prepare(readings: Readings, settings: Settings, forward: Forward) -> Fitted:
+    """Collective."""
+    data, is_literal = settings.data, settings.prior.scale == "theory"
+    readings = replace(readings, row=np.arange(len(readings)))
+    fitted = Fitted(readings, Noise(), readings.row, np.zeros(len(readings), dtype=bool))
+    if isinstance(data.noise, Noise):
+        return replace(fitted, noise=data.noise)
+    noise = (HeavyTailed if data.outliers and not is_literal else Noise)(data.noise)
+    if is_literal or not readings.states:
+        return replace(fitted, noise=noise)
+    if data.baseline is not None:
+        noise = BetweenSurveys(noise.sd, noise)
+        fitted = replace(fitted, readings=(readings := noise.first_guess(readings)))
+    series = series_of(readings[: readings.states]) if forward.is_transient else np.zeros(1, int)
+    if np.bincount(series).max() < SHORTEST or np.ptp(readings.sites.time[: series.size]) == 0:
+        return replace(fitted, noise=noise)
+    independent, guess = data.correlation_time == 0, _guess(readings, forward)
+    if not independent:
+        time = None if data.correlation_time == "learn" else data.correlation_time
+        noise = Serial(noise.sd, noise, time)
+    bins = in_bins(readings, _switches(forward), guess, data.outliers, independent)
+    if 2 * len(bins.readings) > len(readings):
+        return replace(fitted, noise=noise)
+    return Fitted(bins.readings, noise, bins.bin, bins.is_spike, bins.scatter)
+
+
+def against_baseline(readings: Readings, baseline: Array, forward: Forward) -> Readings:
+    """The readings less the baseline's errors, which are what the best uniform body leaves of it."""
+    rows = np.flatnonzero(~np.isnan(baseline))
+    survey, team = replace(readings[rows], value=baseline[rows]), forward.team
+    inversion = Inversion(forward, survey, Noise(), {}, team, team.ensemble)
+    if (level := best_level(inversion, accuracy=1e-4)) is None:
+        raise InputError("No uniform body fits data.baseline. Check its signs and the rates.")
+    theta, uniform = np.zeros(forward.size), np.zeros(len(readings))
+    theta[forward.parts[COEFFICIENT]] = level
+    uniform[rows] = inversion.predict(theta)
+    return replace(
+        readings, value=readings.value + uniform - np.nan_to_num(baseline), uniform=uniform
+    )
+
+
+def _switches(forward: Forward) -> list[Array]:
+    periods = [each.wells and each.wells.period for each in forward.experiments.values()]
+    return [np.unique(np.append(0, period or ())) for period in periods]
+
+
+def _guess(readings: Readings, forward: Forward) -> Array:
+    with suppress(SolverError):
+        return forward.readings(readings.sites)(np.zeros(forward.size))
+    return np.zeros(len(readings))
