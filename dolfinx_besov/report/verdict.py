@@ -8,7 +8,7 @@ _HEADLINES = {
     "sound": "Verdict: sound. The fit converged, and its checks found nothing amiss.",
     "caution": "Verdict: caution. Read the findings before you use the result.",
     "unusable": "Verdict: unusable. Do not rely on this result.",
-    None: "No verdict: this result is older than the checks. Run it again to get one.",
+    None: "No verdict: this result is older than the checks. A run in a new folder gives one.",
 }
 _PRIORS = {"besov": "Besov", "matern": "Matérn"}
 

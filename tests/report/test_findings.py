@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dolfinx_besov import Problem
+from dolfinx_besov.app import assembly
 
 NOISE = 0.002
 BUMP = "0.8 * exp(-20 * ((x - 0.4)^2 + (y - 0.6)^2))"
@@ -44,6 +45,12 @@ def found(model, readings, verdict=None, **data):
     assert (summary["verdict"] == "sound") == (not summary["findings"])
     assert verdict in (None, summary["verdict"])
     return {finding["name"]: finding["text"] for finding in summary["findings"]}
+
+
+def amend(monkeypatch, changes):
+    """For failures of the fit itself, which no small problem gives reliably."""
+    summarize = assembly.summarize
+    monkeypatch.setattr(assembly, "summarize", lambda *given: summarize(*given) | changes)
 
 
 def test_clean_readings_are_sound():
@@ -166,10 +173,19 @@ def test_regression_far_above_its_datum_does_not_break_down():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_an_absurd_prior_breaks_down():
+def test_an_absurd_prior_gives_infinite_intervals():
     heads = problem(4, pde={"boundary": SLOPE}).simulate(0, points=10, noise=0.01)
     model = problem(4, pde={"boundary": SLOPE}, field={"varies": False, "background_spread": 1e3})
-    assert "breakdown" in found(model, heads, "unusable")
+    assert "infinite_intervals" in found(model, heads, "unusable")
+    model = problem(4, pde={"boundary": SLOPE}, field={"varies": False, "background_spread": 2})
+    assert list(found(model, heads, "caution")) == ["level_unidentified"]
+
+
+@pytest.mark.parametrize(("q90", "verdict"), [(8.0, "unusable"), (1.1, "sound")])
+def test_a_huge_departure_is_unusable_unless_refitting_mended_it(q90, verdict, monkeypatch):
+    amend(monkeypatch, {"departure_in_sds": 5000.0, "draw_misfit": {"q90": q90}})
+    findings = found(problem(field={"varies": False}), mound(theta="0.5"), verdict)
+    assert ("breakdown" in findings) == (verdict == "unusable")
 
 
 @pytest.mark.parametrize(
@@ -181,9 +197,6 @@ def test_an_absurd_prior_breaks_down():
     ],
 )
 def test_what_the_fit_says_of_itself_is_heeded(changes, name, verdict, monkeypatch):
-    from dolfinx_besov.app import assembly
-
-    summarize = assembly.summarize
-    monkeypatch.setattr(assembly, "summarize", lambda *given: summarize(*given) | changes)
+    amend(monkeypatch, changes)
     model = problem(field={"varies": False})
     assert list(found(model, mound(theta="0.5"), verdict)) == [name] * bool(name)

@@ -9,6 +9,12 @@ from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
 _POINTS, _DRAWS = 256, 96
 _HOPELESS_DEPARTURE = 1000
 _HOPELESS_RATIO = 1e30
+# Readings that decide so many coordinates, in effect, also decide the field's sd.
+_ENOUGH_COORDINATES = 30
+_NARROW_PRIOR = (
+    "The prior allows far more than the readings can rule out. Give smaller spreads, or "
+    'prior.kind = "matern" with a prior.sd; real log-coefficients have 0.3 to 3.'
+)
 
 
 def not_converged(audit: Audit) -> Finding | None:
@@ -22,36 +28,33 @@ def not_converged(audit: Audit) -> Finding | None:
     return Finding("not_converged", f"The fit did not converge. {advice}", is_fatal=True)
 
 
-def breakdown(audit: Audit) -> Finding | None:
-    """Quantiles that overflow, or a linearisation that fails utterly and was not mended."""
-    method, departure = audit.summary["method"], audit.outcome.answer.departure.in_sds
-    is_mended = method in ("map", "mcmc") or (
-        audit.summary["draw_misfit"] and not draw_misfit(audit)
-    )
-    if method != "map" and _is_unbounded(audit):
-        seen = "Some intervals are infinite, or as good as that"
-    elif not departure < _HOPELESS_DEPARTURE and not is_mended:
-        seen = "Over the posterior, the model departs from its tangent by thousands of sds"
-    else:
-        return None
-    return Finding(
-        "breakdown",
-        f"{seen}: the prior allows far more than the readings can rule out. Give a smaller "
-        "prior.sd (real log-coefficients have 0.3 to 3) or prior.scale, and smaller spreads.",
-        is_fatal=True,
-    )
-
-
-def _is_unbounded(audit: Audit) -> bool:
+def infinite_intervals(audit: Audit) -> Finding | None:
     """Regression estimates θ itself, in the readings' units, and so has no link to overflow."""
-    unknowns = () if audit.case.forward.is_regression else audit.case.forward.unknowns.values()
-    for unknown in unknowns:
-        low, high = (audit.fields[f"{unknown.name}_{end}"].values for end in ("q05", "q95"))
-        if not np.isfinite(high - low).all():
-            return True
-        if unknown.link.is_positive and np.any(high / _HOPELESS_RATIO > low):
-            return True
-    return False
+    if audit.summary["method"] == "map" or audit.case.forward.is_regression:
+        return None
+    for name, unknown in audit.case.forward.unknowns.items():
+        low, high = (audit.fields[f"{name}_{end}"].values for end in ("q05", "q95"))
+        is_infinite = ~(np.isfinite(low) & np.isfinite(high))
+        is_wild = is_infinite | (unknown.link.is_positive & (high / _HOPELESS_RATIO > low))
+        if is_wild.any():
+            return Finding(
+                "infinite_intervals",
+                f"At {is_wild.sum():,} of {is_wild.size:,} places, the interval of {name!r} is "
+                f"infinite or spans thirty decades, and its mean means nothing. {_NARROW_PRIOR}",
+                is_fatal=bool(is_infinite.any() or is_wild.mean() > 0.1),
+            )
+    return None
+
+
+def breakdown(audit: Audit) -> Finding | None:
+    """A linearisation that fails utterly, where the intervals rest on it."""
+    is_mended = audit.summary["draw_misfit"] and not draw_misfit(audit)
+    if audit.summary["method"] in ("map", "mcmc") or is_mended:
+        return None
+    if audit.summary["departure_in_sds"] < _HOPELESS_DEPARTURE:
+        return None
+    seen = "Over the posterior, the model departs from its tangent by thousands of sds."
+    return Finding("breakdown", f"{seen} {_NARROW_PRIOR}", is_fatal=True)
 
 
 def draw_misfit(audit: Audit) -> Finding | None:
@@ -83,15 +86,17 @@ def prior_dominated(audit: Audit) -> Finding | None:
     settings = audit.case.inputs.settings
     if settings.field.varies is not True:
         return None
-    is_learned = "log sd" in audit.outcome.reference.prior.lead.beliefs
-    if (left := variance_left(audit)) < (0.5 if is_learned else 0.8):
+    reference = audit.outcome.reference
+    is_open = "log sd" in reference.prior.lead.beliefs
+    is_open = is_open and reference.precision.fitted < _ENOUGH_COORDINATES
+    if (left := variance_left(audit)) < (0.5 if is_open else 0.8):
         return None
     advice = (
         "They cannot tell how much the field varies either, so the intervals may be far too "
         "narrow. Set prior.sd to θ's sd in such ground: about 0.5 if it is uniform, and 2 or 3 "
         "with both clay and gravel."
-        if is_learned
-        else "The intervals are therefore only as good as the prior that you gave."
+        if is_open
+        else "The intervals are therefore only as good as the prior."
     )
     return Finding(
         "prior_dominated",

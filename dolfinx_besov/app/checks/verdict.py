@@ -12,6 +12,7 @@ from dolfinx_besov.app.checks.mesh_error import fitted_mesh_error, mesh_error
 _CHECKS = (
     intervals.not_converged,
     intervals.breakdown,
+    intervals.infinite_intervals,
     misfit.unexplained,
     misfit.outliers,
     misfit.noise_too_small,
