@@ -25,7 +25,8 @@ def write_problem(folder: Path, tables: dict) -> Path:
         if isinstance(value, pd.DataFrame):
             value.to_csv(folder / f"{prefix[1:]}.csv", index=False)
             value = f"{prefix[1:]}.csv"
-        return [] if value is None else [f"{prefix[1:]} = {json.dumps(value)}"]
+        key = ".".join(map(json.dumps, prefix[1:].split(".")))
+        return [] if value is None else [f"{key} = {json.dumps(value)}"]
 
     (folder / "problem.toml").write_text("\n".join(lines("", tables)) + "\n")
     return folder / "problem.toml"
@@ -43,7 +44,7 @@ def measure(*arguments: object, ranks: int = 1) -> tuple[float, float]:
 
 
 def simulate(path: Path, theta: str, points: int, noise: float) -> tuple[float, float]:
-    output = path.parent / "readings.csv"
+    output = path.parent / "simulated.csv"
     return measure(
         "simulate", path, "--theta", theta, "--points", points, "--noise", noise, "--output", output
     )

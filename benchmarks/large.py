@@ -11,7 +11,7 @@ import pandas as pd
 import dolfinx_besov as besov
 from benchmarks import commands
 from benchmarks.cases import box, say
-from benchmarks.speed import BALL, Case
+from benchmarks.speed import BALL, DEFAULTS, Case
 
 # Flow along each axis in turn. The unknown constant is left out, since no flux is measured.
 FLOWS = {
@@ -20,7 +20,6 @@ FLOWS = {
     "experiments": {axis: {"boundary": {"all": {"value": axis}}} for axis in "xyz"},
 }
 CUBE_PRIOR = {"alpha": 3.5, "wavelet": "db4", "max_level": 3, "scale": 0.05}
-UNSET = dict.fromkeys(["alpha", "wavelet", "max_level", "scale", "shifts"])
 CASES = {
     "cube": Case(
         {"mesh": box(62, 3), "pde": FLOWS, "prior": CUBE_PRIOR},
@@ -29,7 +28,7 @@ CASES = {
         theta=BALL,
     ),
     "readings": Case(points=10**6),
-    "readings-defaults": Case({"prior": UNSET, "data": {"noise": None}}, points=10**6),
+    "readings-defaults": Case(DEFAULTS, points=10**6),
 }
 
 

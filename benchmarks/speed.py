@@ -1,6 +1,7 @@
 """Times of every feature, through the command line and through Python.
 
 OMP_NUM_THREADS=1 python -m benchmarks.speed [headline | features | scaling | ranks | commands]
+OMP_NUM_THREADS=1 python -m benchmarks.speed features [ROW ...]
 """
 
 import sys
@@ -17,7 +18,7 @@ import pandas as pd
 
 import dolfinx_besov as besov
 from benchmarks import commands, gradient
-from benchmarks.cases import FIELDS, FIXED_PRIOR, box, say, standard
+from benchmarks.cases import FIELDS, FIXED_PRIOR, box, say
 
 MESHES = Path(__file__).parents[1] / "meshes"
 BALL = "1.0 * ((x - 0.4)**2 + (y - 0.6)**2 + (z - 0.5)**2 < 0.06)"
@@ -34,7 +35,7 @@ class Case:
     tables: dict = field(default_factory=dict)
     cells: int = 64
     dimension: int = 2
-    points: int = 1000
+    points: int | pd.DataFrame = 1000
     noise: float = 0.002
     theta: str = FIELDS["inclusions"]
 
@@ -52,9 +53,9 @@ class Case:
         with TemporaryDirectory() as name:
             (Path(name) / "model.py").write_text(REACTION)
             path = commands.write_problem(Path(name), tables)
-            readings = besov.Problem.from_file(path, ["parallel.ranks_per_solve=1"]).simulate(
-                self.theta, None, self.points, self.noise
-            )
+            problem = besov.Problem.from_file(path, ["parallel.ranks_per_solve=1"])
+            places = {"points" if isinstance(self.points, int) else "at": self.points}
+            readings = problem.simulate(self.theta, noise=self.noise, **places)
             readings.to_csv(Path(name) / "readings.csv", index=False)
             yield path
 
@@ -71,6 +72,34 @@ def pumping(count: int) -> dict:
     return {"pde": {"source": 0, "wells": wells}}
 
 
+def electrodes() -> Case:
+    """Sixteen on a disc, driven in adjacent pairs and read in the others."""
+    names = [f"e{number}" for number in range(16)]
+    pairs = list(zip(names, np.roll(names, -1), strict=True))
+    wells = [(a, end, rate) for a, b in pairs for end, rate in ((a, 1), (b, -1))]
+    read = [(a, *other) for a, b in pairs for other in pairs if not {a, b} & {*other}]
+    pde = {"source": 0, "boundary": {"e*": {"floating": True, "transfer": 100}}}
+    pde["wells"] = pd.DataFrame(wells, columns=["experiment", "group", "rate"])
+    return Case(
+        DEFAULTS | {"mesh": {"file": str(MESHES / "electrodes.msh")}, "pde": pde},
+        points=pd.DataFrame(read, columns=["experiment", "group", "reference"]),
+        noise=2e-4,
+        theta="1.0 * ((x - 0.4)**2 + y**2 < 0.06)",
+    )
+
+
+def series() -> pd.DataFrame:
+    """Fifty sensors, each read at twenty times."""
+    sensors = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["x", "y"])
+    return sensors.merge(pd.DataFrame({"t": np.geomspace(0.005, 0.3, 20)}), how="cross")
+
+
+# A key that is `None` is left out of the problem file.
+DEFAULTS = {
+    "field": {"background_spread": None},
+    "prior": dict.fromkeys(FIXED_PRIOR),
+    "data": {"noise": None},
+}
 POTENTIAL = {"field": {"background": 30}}
 LINE = Case({"prior": {"alpha": 1.5, "max_level": 6}}, 400, 1, theta="0.8 * (abs(x - 0.4) < 0.15)")
 CUBE = Case({"prior": {"alpha": 3.5, "wavelet": "db2", "max_level": 2}}, 16, 3, 500, theta=BALL)
@@ -96,12 +125,23 @@ FEATURES = {
         points=100,
     ),
     "Learned noise and scale": Case({"prior": {"scale": "learn"}, "data": {"noise": "learn"}}),
+    **{
+        kind: Case(DEFAULTS | {"prior": DEFAULTS["prior"] | {"kind": kind}})
+        for kind in ("besov", "matern", "edges", "auto")
+    },
+    "Unknown source": Case({"pde": {"source": "rain"}, "unknowns": {"rain": {"background": 10}}}),
+    "Unknown source field": Case(
+        {"pde": {"source": "rain"}, "unknowns": {"rain": {"background": 10, "varies": True}}}
+    ),
+    "Transient": Case({"pde": {"storage": 1}}, points=series()),
+    "Electrodes, every default": electrodes(),
 }
 
 
 def headline() -> None:
     say(
         "Mesh",
+        "Prior",
         "Unit (ms)",
         "Fit (units)",
         "Outside the fit (s)",
@@ -109,26 +149,22 @@ def headline() -> None:
         "Column (units)",
     )
     for cells, level in (64, 4), (128, 5):
-        found = Case({"prior": {"max_level": level}}, cells).run()
-        unit = gradient.unit_seconds(cells)
-        value, column = chain_seconds(
-            standard(cells, "triangle", prior=FIXED_PRIOR | {"max_level": level})
-        )
-        outside = found["seconds"] - found["fit_wall_seconds"]
-        say(
-            f"{cells}²",
-            1e3 * unit,
-            found["fit_cpu_seconds"] / unit,
-            outside,
-            value / unit,
-            column / unit,
-        )
+        for name, tables in ("Every default", DEFAULTS), ("Given", {"prior": {"max_level": level}}):
+            with Case(tables, cells).written() as path:
+                found, unit = commands.run(path), gradient.unit_seconds(cells)
+                value, column = chain_seconds(besov.Problem.from_file(path))
+            fit, outside = found["fit_cpu_seconds"], found["seconds"] - found["fit_wall_seconds"]
+            row = 1e3 * unit, round(fit / unit), outside, value / unit, column / unit
+            say(f"{cells}²", name, *row)
 
 
 def chain_seconds(problem: besov.Problem) -> tuple[float, float]:
-    """A misfit with its gradient, and one column of a block product, wavelets included."""
+    """A misfit with its gradient, and one column of a block product, the prior's map included."""
     target = problem.case.inversion.target(problem.case.plan.prior)
-    x, block = target.law({}).sample(np.random.default_rng(0)), np.ones((1000, 32))
+    x, block = (
+        target.law(target.prior.first_guess).sample(np.random.default_rng(0)),
+        np.ones((1000, 32)),
+    )
     point = target.residual.linearize(x)
     return (
         gradient.cpu_seconds(lambda: target.residual.linearize(x).vjp(block[:, :1])),
@@ -136,12 +172,15 @@ def chain_seconds(problem: besov.Problem) -> tuple[float, float]:
     )
 
 
-def features() -> None:
+def features(*names: str) -> None:
     """Fit seconds through Python at three sizes; at the usual one, also through the command."""
     say("Feature", "Small", "Usual", "Tenfold", "Command", "GB", "Factorisations", "Solves")
-    for name, case in FEATURES.items():
-        seconds = []
+    for name in names or FEATURES:
+        case, seconds = FEATURES[name], []
         for factor in 0.1, 1, 10:
+            if factor != 1 and "mesh" in case.tables:
+                seconds.append("")
+                continue
             with replace(
                 case, cells=round(case.cells * factor ** (1 / case.dimension))
             ).written() as path:
@@ -226,6 +265,7 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    rows = [word for word in sys.argv[1:] if word not in PARTS]
+    for part in [word for word in sys.argv[1:] if word in PARTS] or PARTS:
+        PARTS[part](*rows)
         print()

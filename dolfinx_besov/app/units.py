@@ -70,7 +70,7 @@ def with_system(inputs: "Inputs", system: dict[str, str]) -> "Inputs":
 
 def _measured(table: Table, inputs: "Inputs") -> list[str]:
     # Regression relates its values to no length or time.
-    names = _MEASURED[:3] if inputs.settings.pde.kind == "direct" else _MEASURED
+    names = _MEASURED[:3] if inputs.settings.pde.is_regression else _MEASURED
     return [name for name in names if name in table.units]
 
 

@@ -1,6 +1,5 @@
 """The Gaussian whose precision is a sketched Hessian plus a sparse matrix."""
 
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -69,10 +68,6 @@ class CoupledPrecision(Precision):
 
     def sample(self, random: np.random.Generator, count: int) -> Array:
         return self.root.colour(super().sample(random, count))
-
-    @cached_property
-    def fitted(self) -> float:
-        return float(len(self.inverse_factor) - np.sum(self.inverse_factor**2))
 
 
 _PLANS: WeakKeyDictionary[Coupling, tuple[Elimination, sparse.csr_array]] = WeakKeyDictionary()

@@ -20,7 +20,7 @@ class Precision:
     """
 
     def __init__(self, sketch: Sketch, noise: float, sites: Array, ensemble: Ensemble) -> None:
-        self.sites = sites
+        self.sites, self._sketch, self._noise = sites, sketch, noise
         self._rows, self._tail = sketch.rows, sketch.tail(noise)
         self.diagonal = sites + self._tail
         self._ensemble = ensemble
@@ -95,8 +95,13 @@ class Precision:
 
     @cached_property
     def fitted(self) -> float:
-        """The number of coordinates that the data decide, in effect."""
-        return float(self.informed.sum())
+        """The number of coordinates that the data decide, in effect: Σ λ/(1 + λ).
+
+        The tail's diagonal spreads a few sizeable eigenvalues thinly, and would count each whole.
+        """
+        typical = self._sketch.omitted_information(lambda rows: rows / self.sites, self._noise)
+        in_rows = len(self.inverse_factor) - np.sum(self.inverse_factor**2)
+        return float(in_rows + np.sum(self._tail / self.sites) / (1 + typical))
 
     @property
     def log_determinant(self) -> float:

@@ -77,6 +77,19 @@ def tiny_problem(kind="darcy", method="correlated", learned=False, comm=MPI.COMM
     )
 
 
+def everything_problem(seed=0, comm=MPI.COMM_SELF, share=1):
+    """Every default, with an outlier and an extra unknown. Its draws need refitting."""
+    model = {
+        "mesh": {"box": [[0, 0], [1, 1]], "cells": [CELLS, CELLS]},
+        "pde": {"kind": "darcy", "source": "rain", **EQUATIONS["darcy"]},
+        "unknowns": {"rain": {"background": 1, "spread": 0.5}},
+    }
+    readings = Problem(MPI.COMM_SELF, **model).simulate("1.5*(x > y)", sensors("darcy"), noise=2e-3)
+    readings.loc[12, "value"] += 5
+    keys = {"inference": {"seed": seed}, "parallel": {"ranks_per_solve": share}}
+    return Problem(comm, **model, **keys, data=readings)
+
+
 def short_chains():
     """Chains of twenty draws. With keyed random numbers, they can be compared one by one."""
     start = Sampler.__init__

@@ -7,24 +7,39 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from cluster_cases import NOISE, VERTICES, WELLS, run_script, sensors, short_chains, tiny_problem
+from cluster_cases import (
+    NOISE,
+    VERTICES,
+    WELLS,
+    everything_problem,
+    run_script,
+    sensors,
+    short_chains,
+    tiny_problem,
+)
 from mpi4py import MPI
 
+EVERYTHING = ("darcy", "every default")
 # For each (groups, ranks per solve): the equation, the method and whether much is learned.
 CASES = {
-    (2, 1): [("darcy", "correlated", True), ("schroedinger", "mcmc", False)],
+    (2, 1): [("darcy", "correlated", True), ("schroedinger", "mcmc", False), EVERYTHING],
     (3, 1): [("darcy", "meanfield", True), ("direct", "mcmc", True)],
     (1, 2): [("subdiffusion", "map", False), ("direct", "mcmc", True)],
-    (2, 2): [("darcy", "correlated", True), ("direct", "meanfield", False)],
+    (2, 2): [("darcy", "correlated", True), ("direct", "meanfield", False), EVERYTHING],
     (1, 3): [("darcy", "correlated", False), ("direct", "map", False)],
 }
 
 
 def predictions(case, comm=MPI.COMM_SELF, share=1):
     with short_chains():
-        problem = tiny_problem(*case, comm, share)
+        if case == EVERYTHING:
+            problem = everything_problem(0, comm, share)
+        else:
+            problem = tiny_problem(*case, comm, share)
         result = problem.run(progress=False)
     assert result.summary["ranks"] == comm.size
+    if case == EVERYTHING:
+        assert (result.summary["correction"], result.summary["outliers"]) == ("refitting", 1)
     assert problem.case.forward.parameters.domain.comm.size == share
     if share > 1:
         assert_cut_through_sensors_and_wells(problem.case.forward.parameters.domain)
@@ -55,6 +70,8 @@ def test_every_layout_gives_the_serial_answer(groups, share, tmp_path):
             columns = [f"{quantity}_mean", f"{quantity}_sd"][: 1 if case[1] == "map" else 2]
             for name in columns:
                 assert (abs(found[name] - expected[name]) < 0.01 * sd).all(), (case, name)
+        if case == EVERYTHING:
+            assert found["rain_q95"][0] == pytest.approx(expected["rain_q95"][0], rel=0.01)
         assert found["elbo"][0] == pytest.approx(expected["elbo"][0], abs=0.01)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 import xarray as xr
-from cluster_cases import METHODS, short_chains, tiny_problem
+from cluster_cases import METHODS, everything_problem, short_chains, tiny_problem
 
 from dolfinx_besov import InputError, Problem, StoppedEarly
 from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
@@ -59,6 +59,18 @@ def test_a_fit_stopped_at_every_step_ends_as_one_that_was_not(method, tmp_path):
 def test_so_does_a_fit_that_chooses_its_own_prior(tmp_path):
     tables = dict(tiny_problem("direct").settings) | {"prior": {"max_level": 1, "shifts": 2}}
     assert_resumes_at_every_step(Problem(**tables), tmp_path)
+
+
+def test_so_does_a_fit_with_every_default_an_outlier_and_refitted_draws(tmp_path):
+    assert_resumes_at_every_step(everything_problem(), tmp_path)
+
+
+def test_the_seed_changes_the_draws_and_no_choice():
+    one, other = (everything_problem(seed).run(progress=False) for seed in (0, 1))
+    for key in "priors", "wavelet", "max_level", "correction", "departure_in_noise", "outliers":
+        assert one.summary[key] == other.summary[key], key
+    gaps = (one.fields["theta_mean"] - other.fields["theta_mean"]) / one.fields["theta_sd"]
+    assert 0 < np.sqrt(np.mean(gaps**2)) < 0.3
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])

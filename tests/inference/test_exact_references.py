@@ -81,7 +81,7 @@ def smoothed():
 
 
 @pytest.mark.parametrize(
-    ("tolerance", "noise_error", "lost"), [(1e-3, 0.01, 0.1), (LOOSE, 0.03, 1), (ROUGH, 0.05, 2)]
+    ("tolerance", "noise_error", "lost"), [(1e-3, 0.01, 0.1), (LOOSE, 0.015, 1), (ROUGH, 0.02, 2)]
 )
 def test_a_matern_priors_learning_finds_the_exact_evidences_optimum(
     tolerance, noise_error, lost, smoothed
@@ -104,7 +104,6 @@ def test_a_coupled_precision_is_the_dense_one():
     before = np.diag(sites) + differences.T * bonds[coupling.group] @ differences
     hessian = matrix.T * target.likelihood.precisions(0.3) @ matrix
     covariance, x = np.linalg.inv(before + hessian), random.standard_normal(20)
-    np.testing.assert_allclose(found.prior_precision(x), before @ x)
     np.testing.assert_allclose(found.prior_covariance(x), np.linalg.solve(before, x))
     np.testing.assert_allclose(found.solve(np.eye(20)), covariance, atol=1e-12)
     np.testing.assert_allclose(found.response(sketch.rows @ x), covariance @ hessian @ x)

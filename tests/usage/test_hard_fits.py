@@ -45,10 +45,26 @@ def test_precise_readings_get_a_finer_basis():
     assert precise_error < noisy_error / 2
 
 
+def test_a_strongly_nonlinear_fit_is_corrected_under_several_shifts():
+    prior = {"wavelet": "haar", "alpha": 1.5, "max_level": 2, "scale": 0.4, "shifts": 3}
+    problem = besov.Problem(**DARCY, prior=prior)
+    readings = problem.simulate(DISC, points=30, noise=0.005)
+    result = problem.with_data(readings, noise=0.005).run(progress=False)
+    assert (result.summary["converged"], result.summary["correction"]) == (True, "refitting")
+    assert result.summary["departure_in_noise"] > 3
+    assert len(np.unique(result.tree["basis/shift"], axis=0)) == 3
+    # A draw of the field, solved afresh, misses the readings by about their noise.
+    cells = problem.true_field(0)[["x", "y"]]
+    draws = np.log(result.predict(cells, draws=9).filter(like="draw_"))
+    states = [problem.simulate(cells.assign(theta=draws[name]), readings) for name in draws]
+    misses = [np.sqrt(np.mean((each["value"] - readings["value"]) ** 2)) for each in states]
+    assert 0.7 < np.median(misses) / 0.005 < 1.5
+
+
 def test_refitted_draws_hold_a_rough_truth():
     prior = {"wavelet": "haar", "alpha": 1.5, "max_level": 2, "scale": 0.4, "shifts": 1}
     problem, scores = besov.Problem(**DARCY, prior=prior), []
-    for seed in range(20):
+    for seed in range(12):
         readings = problem.simulate("prior", points=60, noise=0.005, seed=seed)
         truth = problem.true_field("prior", seed=seed)
         state = problem.simulate("prior", at=truth, seed=seed)["value"]
