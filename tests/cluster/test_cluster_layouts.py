@@ -24,8 +24,8 @@ EVERYTHING = ("darcy", "every default")
 CASES = {
     (2, 1): [("darcy", "correlated", True), ("schroedinger", "mcmc", False), EVERYTHING],
     (3, 1): [("darcy", "meanfield", True), ("direct", "mcmc", True)],
-    (1, 2): [("subdiffusion", "map", False), ("direct", "mcmc", True)],
-    (2, 2): [("darcy", "correlated", True), ("direct", "meanfield", False), EVERYTHING],
+    (1, 2): [("subdiffusion", "map", False), ("direct", "mcmc", True), EVERYTHING],
+    (2, 2): [("darcy", "correlated", True), ("direct", "meanfield", False)],
     (1, 3): [("darcy", "correlated", False), ("direct", "map", False)],
 }
 

@@ -75,7 +75,7 @@ def test_the_tutorial_shows_the_demos_problem_file():
 def test_the_python_example_recovers_its_field(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(*blocks("python.md", "python"), names)
+    exec("".join(blocks("python.md", "python")), names)
     assert relative_error(names["table"]["theta_mean"], names["table"]["x"] < 0.5) < 0.2
     page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
     assert [key for key in names["result"].summary if f"`{key}`" not in page] == []
