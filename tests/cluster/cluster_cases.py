@@ -84,10 +84,10 @@ def everything_problem(seed=0, comm=MPI.COMM_SELF, share=1):
         "pde": {"kind": "darcy", "source": "rain", **EQUATIONS["darcy"]},
         "unknowns": {"rain": {"background": 1, "spread": 0.5}},
     }
-    readings = Problem(MPI.COMM_SELF, **model).simulate("1.5*(x > y)", sensors("darcy"), noise=4e-3)
+    readings = Problem(MPI.COMM_SELF, **model).simulate("1.5*(x > y)", sensors("darcy"), noise=2e-4)
     readings.loc[6, "value"] -= 2
     keys = {"inference": {"seed": seed}, "parallel": {"ranks_per_solve": share}}
-    return Problem(comm, **model, **keys, data=readings)
+    return Problem(comm, **model, **keys, data={"file": readings, "noise": 2e-4})
 
 
 def short_chains():

@@ -39,7 +39,7 @@ def predictions(case, comm=MPI.COMM_SELF, share=1):
         result = problem.run(progress=False)
     assert result.summary["ranks"] == comm.size
     if case == EVERYTHING:
-        assert (result.summary["correction"], result.summary["outliers"]) == ("refitting", 1)
+        assert (result.summary["correction"], result.residuals["outlier"][6]) == ("refitting", 1)
     assert problem.case.forward.parameters.domain.comm.size == share
     if share > 1:
         assert_cut_through_sensors_and_wells(problem.case.forward.parameters.domain)

@@ -1,7 +1,7 @@
-"""Files of format 1 must open in every later release.
+"""Files of every released format must open in every later release.
 
-`python tests/cluster/test_cluster_old_files.py` writes them. Once a format has been released, its
-files stay as they are, and a new format gets a new folder.
+`python tests/cluster/test_cluster_old_files.py` writes the current format's. Once a format has been
+released, its files stay as they are, and a new format gets a new folder.
 """
 
 import shutil
@@ -10,13 +10,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 
-from dolfinx_besov import Problem, StoppedEarly, load
+from dolfinx_besov import InputError, Problem, StoppedEarly, load
 from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
+from dolfinx_besov.report.page import render_report
+from dolfinx_besov.results.storage import FORMAT_VERSION, read_tree
 
-FILES = Path(__file__).parent / "format1"
+HERE = Path(__file__).parent
+FILES = HERE / "format1"
+# Each has a problem file, its result, what that predicted, and a checkpoint from on the way.
+FOLDERS = ["format1/sampler", "format1/wells"]
 READINGS = pd.DataFrame({"x": [0.1, 0.3, 0.5, 0.7, 0.9], "value": [0.05, 0.1, 0.11, 0.08, 0.03]})
 
 
@@ -46,21 +53,69 @@ def test_an_old_checkpoint_resumes_to_the_old_result(tmp_path):
     xr.testing.assert_allclose(gap, 0 * gap, atol=0.1)
 
 
-def write_files(scratch):
-    problem, checkpoint = old_problem(), scratch / "checkpoint.npz"
-    FILES.mkdir(exist_ok=True)
-    while not checkpoint.exists() or "correlated" not in read_checkpoint(checkpoint).states:
-        with suppress(StoppedEarly):
-            problem.run(scratch, max_time=0, progress=False)
-    shutil.copy(checkpoint, FILES)
-    problem.run(scratch, progress=False)
-    shutil.copy(scratch / "posterior.nc", FILES)
+def predicted(folder, result):
+    return result.predict(pd.read_csv(folder / "readings.csv").drop(columns="value")[:6], draws=2)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_stored_result_gives_its_numbers_and_is_not_fitted_again(name, tmp_path):
+    folder = HERE / name
+    shutil.copy(folder / "posterior.nc", tmp_path)
+    # A step of a fit would stop it.
+    Problem.from_file(folder / "problem.toml").run(tmp_path, max_time=0, progress=False)
+    for result in load(folder), load(tmp_path):
+        expected = pd.read_csv(folder / "predicted.csv")
+        pd.testing.assert_frame_equal(predicted(folder, result), expected, False, rtol=1e-6)
+    assert "</html>" in render_report(load(folder).tree)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_stored_checkpoint_resumes(name, tmp_path, brief_sampling):
+    folder, path = HERE / name, tmp_path / "checkpoint.npz"
+    problem, before = (
+        Problem.from_file(folder / "problem.toml"),
+        read_checkpoint(folder / path.name),
+    )
+    shutil.copy(folder / path.name, path)
+    with pytest.raises(StoppedEarly):
+        problem.run(tmp_path, max_time=0, progress=False)
+    result, expected = problem.run(tmp_path, progress=False), load(folder).fields
+    gaps = (result.fields["theta_mean"] - expected["theta_mean"]) / expected["theta_sd"]
+    assert result.summary["converged"]
+    assert np.sqrt(np.mean(gaps**2)) < 0.4
+    assert result.summary["solves"] > before.costs["solves"]
+    if chains := before.states.get("sampling"):
+        draws = result.tree["posterior/coefficients"].values[:, : chains.draws.shape[1]]
+        np.testing.assert_allclose(draws, chains.draws, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_result_with_a_zeroed_block_is_whole_or_is_reported(name, tmp_path):
+    whole, content = read_tree(HERE / name), (HERE / name / "posterior.nc").read_bytes()
+    for start in range(0, len(content) - 512, 512 * (len(content) // 12_000)):
+        holed = content[:start] + bytes(512) + content[start + 512 :]
+        (tmp_path / "posterior.nc").write_bytes(holed)
+        try:
+            assert read_tree(tmp_path).identical(whole), start
+        except InputError as error:
+            assert "damaged" in str(error)
+
+
+def write_files(folder, stage):
+    """For the problem in a folder, with a checkpoint from when it has reached a stage."""
+    problem = Problem.from_file(folder / "problem.toml")
+    with TemporaryDirectory() as scratch:
+        checkpoint = Path(scratch) / "checkpoint.npz"
+        while not checkpoint.exists() or stage not in read_checkpoint(checkpoint).states:
+            with suppress(StoppedEarly):
+                problem.run(scratch, max_time=0, progress=False)
+        shutil.copy(checkpoint, folder)
+        problem.run(scratch, progress=False)
+        shutil.copy(Path(scratch) / "posterior.nc", folder)
+    predicted(folder, load(folder)).to_csv(folder / "predicted.csv", index=False)
 
 
 if __name__ == "__main__":
     # Few draws keep the file small.
-    with (
-        TemporaryDirectory() as name,
-        mock.patch("dolfinx_besov.fitting.pipeline.STORED_DRAWS", 40),
-    ):
-        write_files(Path(name))
+    with mock.patch.multiple("dolfinx_besov.inference.pipeline", DRAWS=48, _REFITTED_DRAWS=48):
+        write_files(HERE / f"format{FORMAT_VERSION}/defaults", "elbo")

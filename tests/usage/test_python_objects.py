@@ -13,6 +13,7 @@ from usage_helpers import COARSE, LINE, ROOT, STEP, darcy, relative_error
 import dolfinx_besov as besov
 from dolfinx_besov.models.equations import darcy as flow
 
+pytestmark = pytest.mark.usefixtures("brief_sampling")
 METHODS = ["correlated", "meanfield", "map", "mcmc"]
 
 

@@ -8,6 +8,7 @@ from usage_helpers import COARSE
 
 import dolfinx_besov as besov
 
+pytestmark = pytest.mark.usefixtures("brief_sampling")
 METHODS = ["correlated", "meanfield", "map", "mcmc"]
 X = np.linspace(0, 1, 17)
 ROD = besov.Mesh(

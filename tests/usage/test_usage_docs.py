@@ -85,5 +85,5 @@ def test_the_reference_has_every_key():
     page = (ROOT / "docs/problem-file.md").read_text(encoding="utf-8")
     settings = Settings(mesh={"file": "any.msh"}, pde={"kind": "darcy"})
     for table, section in settings:
-        for key, _ in section:
+        for key in getattr(type(section), "model_fields", ()):
             assert re.search(rf"^\| `({table}\.)?{key}(\.NAME)?` \|", page, re.MULTILINE), key

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from dolfinx_besov.core.driver import Method, Status
-from dolfinx_besov.core.ensemble import Ensemble, keyed_random
+from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array, LinearMap
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.methods.hamiltonian import transition
+from dolfinx_besov.inference.methods.standardizing import Standardized
+from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.priors.prior import Hyper
 
@@ -127,9 +130,8 @@ class Sampler(Method[Chains]):
         for number in range(_DRAWS_PER_STEP):
             mass = self._mass
             if self._sampled or self._target.likelihood.belief:
-                position, hyper = self._move_hyperparameters(position, hyper, random)
-                moved = replace(self._fit.with_hyper(self._target, hyper[1]), level=hyper[0])
-                mass = moved.precision(replace(self._target, ensemble=Ensemble()))
+                hyper = self._move_hyperparameters(position, hyper, random)
+                position, hyper, mass = self._move_with_field(position, hyper, random)
             # A varied step lets a chain through places that are stiffer than most.
             jittered = step_size * random.uniform(0.5, 1.3)
             duration = state.turning_time * random.uniform(0.25, 0.8)
@@ -160,46 +162,53 @@ class Sampler(Method[Chains]):
         value, slope = law.potential(x, step_size * self._speeds)
         return value + target.likelihood.misfit(point.value, noise), gradient + slope
 
-    def _move_hyperparameters(
-        self, x: Array, hyper: Levels, random: np.random.Generator
-    ) -> tuple[Array, Levels]:
-        """Metropolis moves of the noise, of each hyperparameter, and of each with the field.
-
-        The second kind mixes where the data fix the field, and the third where they say little.
-        """
+    def _energy(self, x: Array, noise: float, hyper: Hyper) -> float:
+        """The negative log density of the coordinates, the noise and the hyperparameters."""
         target, likelihood = self._target, self._target.likelihood
+        law, beliefs = target.law(hyper), target.prior.beliefs
+        try:
+            misfit = likelihood.misfit(target.linearize(x).value, noise)
+        except SolverError:
+            return np.inf
+        costs = sum(beliefs[name].cost(hyper[name]) for name in self._sampled)
+        costs += likelihood.belief.cost(np.log(noise)) if likelihood.belief else 0
+        penalty = law.potential(x)[0] + np.log(law.weights).sum()
+        return misfit + likelihood.normalizer(noise) + penalty + costs
 
-        def energy(x: Array, noise: float, hyper: Hyper) -> float:
-            law, beliefs = target.law(hyper), target.prior.beliefs
-            try:
-                misfit = likelihood.misfit(target.linearize(x).value, noise)
-            except SolverError:
-                return np.inf
-            costs = sum(beliefs[name].cost(hyper[name]) for name in self._sampled)
-            costs += likelihood.belief.cost(np.log(noise)) if likelihood.belief else 0
-            penalty = law.potential(x)[0] + np.log(law.weights).sum()
-            return misfit + likelihood.normalizer(noise) + penalty + costs
-
-        # What moves, by about how much, and whether the field stretches with the weights.
-        moves = [("", 1.5 / np.sqrt(likelihood.freedom + 1), False)] * 3 * bool(likelihood.belief)
-        for name, stride in zip(self._sampled, self._strides, strict=True):
-            moves += [(name, stride, False)] * 3
-            moves += [(name, width, True) for width in (0.03, 0.1, 0.3, 0.3, 1.0)]
-        current = energy(x, *hyper)
-        for name, width, stretches in moves:
+    def _move_hyperparameters(self, x: Array, hyper: Levels, random: np.random.Generator) -> Levels:
+        """Metropolis moves of the noise and of each hyperparameter. They take no solve."""
+        likelihood = self._target.likelihood
+        moves = [("", 1.5 / np.sqrt(likelihood.freedom + 1))] * bool(likelihood.belief)
+        current = self._energy(x, *hyper)
+        for name, width in 3 * [*moves, *zip(self._sampled, self._strides, strict=True)]:
             (noise, values), step = hyper, width * random.standard_normal()
-            new = (
-                (noise, {**values, name: values[name] + step})
-                if name
-                else (noise * np.exp(step), values)
-            )
-            law = target.law(values)
-            stretch = (target.law(new[1]).weights / law.weights) ** stretches
-            new_x = law.centre + stretch * (x - law.centre) if stretches else x
-            proposed = energy(new_x, *new)
-            if -random.exponential() < current - proposed + np.log(stretch).sum():
-                x, hyper, current = new_x, new, proposed
-        return x, hyper
+            new = (noise, _moved(values, name, step)) if name else (noise * np.exp(step), values)
+            if -random.exponential() < current - (proposed := self._energy(x, *new)):
+                hyper, current = new, proposed
+        return hyper
+
+    def _move_with_field(
+        self, x: Array, levels: Levels, random: np.random.Generator
+    ) -> tuple[Array, Levels, Precision]:
+        """Moves of each hyperparameter that hold the field's scores, and then the mass matrix."""
+        (noise, hyper), beliefs = levels, self._target.prior.beliefs
+        here = Standardized(self._target, self._fit, noise, hyper)
+        scores = here.draw_scores(x, random)
+        current = self._energy(x, noise, hyper) + here.log_density(x)
+        for name, share in product(self._sampled, (0.15, 0.6)):
+            new = _moved(hyper, name, share * beliefs[name].spread * random.standard_normal())
+            if beliefs[name].cost(new[name]) == np.inf:
+                continue
+            there = Standardized(self._target, self._fit, noise, new)
+            new_x = there.coordinates(scores)
+            proposed = self._energy(new_x, noise, new) + there.log_density(new_x)
+            if -random.exponential() < current - proposed:
+                x, hyper, here, current = new_x, new, there, proposed
+        return x, (noise, hyper), here.precision
+
+
+def _moved(hyper: Hyper, name: str, step: float) -> Hyper:
+    return {**hyper, name: hyper[name] + step}
 
 
 def _diagnose(trace: Array) -> tuple[float, float]:
