@@ -15,6 +15,7 @@ from mpi4py import MPI
 
 from dolfinx_besov import Problem
 from dolfinx_besov.inference.methods.mcmc import Sampler
+from dolfinx_besov.inference.refit import Departure
 
 CELLS = 6
 VERTICES = pd.DataFrame(product(np.arange(1, CELLS) / CELLS, repeat=2), columns=["x", "y"])
@@ -78,16 +79,20 @@ def tiny_problem(kind="darcy", method="correlated", learned=False, comm=MPI.COMM
 
 
 def everything_problem(seed=0, comm=MPI.COMM_SELF, share=1):
-    """Every default, with an outlier and an extra unknown. Its draws need refitting."""
+    """A mixture of priors, with an outlier and an extra unknown."""
     model = {
         "mesh": {"box": [[0, 0], [1, 1]], "cells": [CELLS, CELLS]},
         "pde": {"kind": "darcy", "source": "rain", **EQUATIONS["darcy"]},
         "unknowns": {"rain": {"background": 1, "spread": 0.5}},
     }
-    readings = Problem(MPI.COMM_SELF, **model).simulate("1.5*(x > y)", sensors("darcy"), noise=2e-4)
+    readings = Problem(MPI.COMM_SELF, **model).simulate("1.5*(x > y)", sensors("darcy"), noise=2e-3)
     readings.loc[6, "value"] -= 2
     keys = {"inference": {"seed": seed}, "parallel": {"ranks_per_solve": share}}
-    return Problem(comm, **model, **keys, data={"file": readings, "noise": 2e-4})
+    return Problem(comm, **model, **keys, prior={"sd": 1.5}, data=readings)
+
+
+def always_refitting():
+    return mock.patch("dolfinx_besov.inference.pipeline.LARGE_DEPARTURE", Departure(0, 0))
 
 
 def short_chains():

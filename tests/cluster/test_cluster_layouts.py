@@ -1,6 +1,7 @@
 """The test runs this file under mpirun, and compares what it saves with a fit on one rank."""
 
 import sys
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cluster_cases import (
     NOISE,
     VERTICES,
     WELLS,
+    always_refitting,
     everything_problem,
     run_script,
     sensors,
@@ -19,7 +21,7 @@ from cluster_cases import (
 )
 from mpi4py import MPI
 
-EVERYTHING = ("darcy", "every default")
+EVERYTHING = ("darcy", "a mixture")
 # For each (groups, ranks per solve): the equation, the method and whether much is learned.
 CASES = {
     (2, 1): [("darcy", "correlated", True), ("schroedinger", "mcmc", False), EVERYTHING],
@@ -31,7 +33,7 @@ CASES = {
 
 
 def predictions(case, comm=MPI.COMM_SELF, share=1):
-    with short_chains():
+    with short_chains(), always_refitting() if case == EVERYTHING else nullcontext():
         if case == EVERYTHING:
             problem = everything_problem(0, comm, share)
         else:

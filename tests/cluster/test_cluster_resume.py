@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 import xarray as xr
-from cluster_cases import METHODS, everything_problem, short_chains, tiny_problem
+from cluster_cases import METHODS, always_refitting, everything_problem, short_chains, tiny_problem
 
 from dolfinx_besov import InputError, Problem, StoppedEarly
 from dolfinx_besov.app.jobs.checkpoint import read_checkpoint
@@ -61,8 +61,9 @@ def test_so_does_a_fit_that_chooses_its_own_prior(tmp_path):
     assert_resumes_at_every_step(Problem(**tables), tmp_path)
 
 
-def test_so_does_a_fit_with_every_default_an_outlier_and_refitted_draws(tmp_path):
-    assert_resumes_at_every_step(everything_problem(), tmp_path)
+def test_so_does_a_mixture_with_an_outlier_and_refitted_draws(tmp_path):
+    with always_refitting():
+        assert_resumes_at_every_step(everything_problem(), tmp_path)
 
 
 def test_the_seed_changes_the_draws_and_no_choice():
@@ -70,7 +71,8 @@ def test_the_seed_changes_the_draws_and_no_choice():
     for key in "priors", "wavelet", "max_level", "correction", "departure_in_noise", "outliers":
         assert one.summary[key] == other.summary[key], key
     gaps = (one.fields["theta_mean"] - other.fields["theta_mean"]) / one.fields["theta_sd"]
-    assert 0 < np.sqrt(np.mean(gaps**2)) < 0.3
+    assert np.sqrt(np.mean(gaps**2)) < 0.3
+    assert not one.fields["posterior_draws"].equals(other.fields["posterior_draws"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])
