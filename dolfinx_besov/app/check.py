@@ -1,5 +1,7 @@
 """What `check` has to say of a problem."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from dolfinx_besov.app.case import Case, problem_sizes
@@ -10,6 +12,7 @@ from dolfinx_besov.app.memory import bytes_per_rank
 from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.tables import coordinates
 from dolfinx_besov.app.theorems import theorem_lines
+from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.measures import map_to_physical
 from dolfinx_besov.inference.level import best_level
@@ -98,13 +101,18 @@ def _mesh_error_line(case: Case, level: float) -> str:
             phases = 2 * np.pi * (points - mesh.points.min(axis=0)) / np.ptp(mesh.points, axis=0)
             return (name == COEFFICIENT) * (level + amplitude * np.cos(phases + 1).prod(axis=1))
 
-        return estimate(theta)
+        return estimate(theta, level)
 
-    uniform, wavy = error_at(0), error_at(case.inputs.settings.field.varies is True)
+    uniform = wavy = error_at(0)
     line = (
         f"Mesh error at the sensors, from a finer solve: {rms(uniform):.2g} RMS, "
-        f"{np.abs(uniform).max():.2g} at most, and {rms(wavy):.2g} RMS if θ varies smoothly by ±1"
+        f"{np.abs(uniform).max():.2g} at most"
     )
+    # An aquifer may run dry under this invented field, which is no fault of the problem's.
+    with suppress(SolverError):
+        if case.inputs.settings.field.varies is True:
+            wavy = error_at(1)
+            line += f", and {rms(wavy):.2g} RMS if θ varies smoothly by ±1"
     sigma = estimate.readings.sigma
     ratio = max(rms(uniform / sigma), rms(wavy / sigma)) / likelihood.first_guess
     is_guess = likelihood.belief and not case.observations.has_sigma

@@ -34,12 +34,15 @@ def assumption_rows(run: Stored) -> list[tuple[str, str]]:
         rows.append(("First guess at the coefficient", plain_text(field.get("background", 1))))
     if own := list(pde.get("experiments", ())):
         rows.append(("Experiments with their own data", ", ".join(own[:8]) + " …" * (len(own) > 8)))
-    noise = f"{number(summary['noise'])} {run.unit('state')}".strip()
-    noise = (
-        f"{number(summary['noise'])} × each row's sigma" if summary["noise_is_factor"] else noise
-    )
-    origin = "learned from the readings" if "noise" in summary["chosen"] else "as stated"
-    return [*rows, ("The readings' errors", f"an sd of {noise}, {origin}")]
+    if (sds := run.tree["observed_data/sd"].values[run.is_counted & ~run.is_core]).size:
+        size = " to ".join(dict.fromkeys(map(number, (sds.min(), sds.max()))))
+        origin = (
+            "learned from the readings" if "noise" in summary["chosen"] else "from the stated noise"
+        )
+        rows.append(
+            ("The readings' errors", f"an sd of {size} {run.unit('state')}".strip() + f", {origin}")
+        )
+    return rows
 
 
 def prior_rows(run: Stored) -> list[tuple[str, str, float]]:

@@ -3,6 +3,7 @@
 Layout engines draw a figure several times and mathtext is slow to load, so neither is used.
 """
 
+import re
 import warnings
 from base64 import b64encode
 from io import BytesIO
@@ -96,7 +97,7 @@ def logarithmic_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
     if high < 3 * low:
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda value, _: tick(value))
+    axis.set_major_formatter(lambda value, _: tick(value, 5 if high > 3 * low else 10))
     axis.set_minor_locator(NullLocator())
 
 
@@ -117,8 +118,8 @@ def add_legend(owner: Axes | Figure, **options: Any) -> None:
         text.set_parse_math(False)
 
 
-def tick(value: float) -> str:
-    return f"{value + 0:.10g}".replace("e-0", "e-").replace("-", "−")
+def tick(value: float, digits: int = 10) -> str:
+    return re.sub(r"e\+?(-?)0?", r"e\1", f"{value + 0:.{digits}g}").replace("-", "−")
 
 
 def legible(name: str) -> str:

@@ -77,6 +77,24 @@ def test_positive_drawdowns_have_a_reversed_sign():
     assert list(found(pumping(prior=STIFF), readings, "unusable")) == ["sign"]
 
 
+@pytest.mark.parametrize("factor", [1, -1])
+def test_a_loggers_drift_does_not_hide_a_reversed_sign(factor):
+    pde = {"wells": WELLS[:1].assign(rate=-1.0), "storage": 1}
+    model = problem(16, pde=pde, field={"varies": False})
+    sites = pd.DataFrame({"x": [0.5, 0.25, 0.625], "y": [0.25, 0.625, 0.625]})
+    times = pd.DataFrame({"t": np.linspace(0.002, 0.2, 100)})
+    readings = model.simulate(0.3, sites.merge(times, "cross"), noise=NOISE)
+    findings = found(model, readings.assign(value=factor * readings["value"]))
+    assert list(findings) == ["sign"] * (factor < 0)
+
+
+def test_a_baseline_cancels_the_mesh_error_that_it_shares():
+    faint, model = f"0.02 * {BUMP}", problem(8, STIFF | {"max_level": 2})
+    readings, empty = mound(theta=faint, noise=0.001), mound(theta="0", noise=0)
+    assert "mesh_error" in found(model, readings, noise=0.001)
+    assert "mesh_error" not in found(model, readings, noise=0.001, baseline=empty)
+
+
 def test_one_reversed_rate_is_named():
     text = found(pumping([-1, 1, -1], prior=STIFF), drawdowns(), "unusable")["sign"]
     assert "experiment 'B' rise" in text

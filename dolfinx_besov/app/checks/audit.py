@@ -8,11 +8,14 @@ import numpy as np
 import xarray as xr
 
 from dolfinx_besov.app.case import Case
-from dolfinx_besov.core.maps import Array, Mask
+from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.pipeline import Outcome
+from dolfinx_besov.observations.offsets import LessOffsets
 from dolfinx_besov.observations.readings import Readings
 from dolfinx_besov.observations.sites import distinct
+
+_MOST_READINGS = 20_000
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,16 @@ class Audit:
         return self.inversion.likelihood.belief is not None
 
     @cached_property
-    def is_counted(self) -> Mask:
-        """Which of the fit's readings are of the state, and no outliers."""
-        return self.inversion.readings.sites.is_state & (self.inversion.readings.inflation == 1)
+    def rows(self) -> Indices:
+        """Those of the fit's readings that are of the state and no outliers, or a sample."""
+        readings = self.inversion.readings
+        rows = np.flatnonzero(readings.sites.is_state & (readings.inflation == 1))
+        return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_READINGS])
 
     @cached_property
     def readings(self) -> Readings:
-        """Those that are counted."""
-        return self.inversion.readings[self.is_counted]
+        """Those of the `rows`."""
+        return self.inversion.readings[self.rows]
 
     @cached_property
     def sds(self) -> Array:
@@ -65,13 +70,24 @@ class Audit:
 
     @cached_property
     def residuals(self) -> Array:
-        """Their values less the fitted ones, over `sds`."""
-        return self.outcome.check.residuals[self.is_counted]
+        """Their values less the fitted ones and any errors that they share, over `sds`."""
+        return self.outcome.check.residuals[self.rows]
+
+    @cached_property
+    def misses(self) -> Array:
+        """The same with the shared errors left in, since a drift can take up anything."""
+        reference = self.outcome.reference
+        fitted = self.inversion.predict(self.inversion.theta(reference.prior)(reference.fit.mean))
+        return self.less_offsets(self.readings.value - fitted[self.rows])
+
+    def less_offsets(self, values: Array) -> Array:
+        """Values for the readings, over `sds`, less any offsets that are fitted."""
+        return LessOffsets(self.readings.offset, 1 / self.sds)(values / self.sds)
 
     @cached_property
     def scores(self) -> Array:
         """Their leave-one-out errors, over the predicted sds of those."""
-        return self.outcome.check.scores[self.is_counted]
+        return self.outcome.check.scores[self.rows]
 
     def centred(self, values: Array, *labels: np.ndarray) -> Array:
         """Values for the readings, over `sds`, less the mean of those with the same labels."""

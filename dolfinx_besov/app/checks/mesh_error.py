@@ -14,6 +14,7 @@ from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.refine import refine
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.observations.offsets import LessOffsets
+from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.results.field_values import FieldAtPoints
 
 type Theta = Callable[[str, Array], Array]
@@ -39,8 +40,15 @@ class MeshError:
         moved = replace(self.readings, sites=self.readings.sites.on(fine.mesh))
         self._inversions = coarse, replace(coarse, forward=fine, readings=moved)
 
-    def __call__(self, theta: Theta) -> Array:
-        """In each reading, apart from an offset that is fitted."""
+    def __call__(self, theta: Theta, level: float) -> Array:
+        """In each reading, less what a fitted offset takes up, or a baseline at a `level` of θ."""
+        if self.readings.uniform is None:
+            return self._at(theta)
+        return self._at(theta) - self._at(
+            lambda k, at: np.full(len(at), level * (k == COEFFICIENT))
+        )
+
+    def _at(self, theta: Theta) -> Array:
         coarse, fine = (
             each.predict(
                 np.concatenate([theta(k, s.points) for k, s in each.forward.spaces.items()])
@@ -76,7 +84,8 @@ def fitted_mesh_error(audit: Audit) -> float | None:
 
     try:
         estimate = MeshError(case, audit.inversion)
-        return rms(estimate(fitted) / estimate.readings.sigma) / reference.fit.noise
+        level = float(np.median(audit.fields["theta_mean"]))
+        return rms(estimate(fitted, level) / estimate.readings.sigma) / reference.fit.noise
     except (InputError, SolverError):
         # The user's form may hold functions on their own mesh. That must not cost them the fit.
         return None

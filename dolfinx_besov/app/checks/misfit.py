@@ -5,15 +5,14 @@ from scipy.spatial import KDTree
 from scipy.special import fdtrc, stdtr
 
 from dolfinx_besov.app.checks.audit import Audit, Finding, exceeds_chance, rms
+from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.observations.offsets import LessOffsets
 from dolfinx_besov.observations.sites import distinct
 
 _MOST_NAMED = 10
 # With fewer readings, a share of their variance says nothing.
 _FEW = 8
 _NEIGHBOURS = 3
-_MOST_SENSORS = 20_000
 
 
 def sign(audit: Audit) -> Finding | None:
@@ -21,18 +20,20 @@ def sign(audit: Audit) -> Finding | None:
     readings, sites = audit.readings, audit.readings.sites
     if audit.case.forward.is_regression or not len(readings):
         return None
-    point = audit.inversion.predict.linearize(np.zeros(size := audit.case.forward.size))
-    uniform, slope = (v[audit.is_counted] for v in (point.value, point.jvp(np.ones((size, 1)))))
+    try:
+        point = audit.inversion.predict.linearize(np.zeros(size := audit.case.forward.size))
+    except SolverError:
+        return None
+    uniform, slope = (v[audit.rows] for v in (point.value, point.jvp(np.ones((size, 1)))))
     # What the sources add is inversely proportional to the coefficient's level.
-    driven, whitened = -slope[:, 0], LessOffsets(readings.offset, 1 / audit.sds)
-    labels = sites.experiment, sites.component
+    driven, labels = -slope[:, 0], (sites.experiment, sites.component)
     suspects = [
-        [whitened(each / audit.sds) for each in (readings.value - uniform + driven, driven)],
+        [audit.less_offsets(each) for each in (readings.value - uniform + driven, driven)],
         [audit.centred(each, *labels) for each in (readings.value, uniform)],
     ]
 
     def is_reversed(rows: np.ndarray, tries: int) -> bool:
-        misfit = np.sum(audit.residuals[rows] ** 2)
+        misfit = np.sum(audit.misses[rows] ** 2)
         return any(_opposes(a[rows], b[rows], misfit, 0.01 / tries) for a, b in suspects)
 
     numbers, whose = np.unique(sites.experiment), "The readings"
@@ -53,7 +54,7 @@ def sign(audit: Audit) -> Finding | None:
 def unexplained(audit: Audit) -> Finding | None:
     """Whether most of the readings' variance is left over, and is not a noise that was stated."""
     count, share = len(audit.readings), _unexplained_share(audit)
-    is_stated = not audit.learns_noise and not exceeds_chance(rms(audit.residuals), count or 1)
+    is_stated = not audit.learns_noise and not exceeds_chance(rms(audit.misses), count or 1)
     if count < _FEW or share < 0.5 or is_stated:
         return None
     seen = (
@@ -122,10 +123,9 @@ def structure_in_space(audit: Audit) -> Finding | None:
     errors = np.bincount(series, audit.scores) / np.bincount(series)
     points = sites.points[first] / (np.ptp(sites.points, axis=0).max() or 1)
     places = np.column_stack([points, 10 * sites.experiment[first], 10 * sites.component[first]])
-    some = slice(None, None, 1 + first.size // _MOST_SENSORS)
-    nearest = KDTree(places).query(places[some], _NEIGHBOURS + 1)[1]
-    others = (errors[nearest].sum(axis=1) - errors[some]) / _NEIGHBOURS
-    likeness = np.mean(errors[some] * others) / (np.mean(errors**2) or 1)
+    nearest = KDTree(places).query(places, _NEIGHBOURS + 1)[1]
+    others = (errors[nearest].sum(axis=1) - errors) / _NEIGHBOURS
+    likeness = np.mean(errors * others) / (np.mean(errors**2) or 1)
     if likeness < max(0.3, 3 / np.sqrt(first.size)) or rms(errors) < 0.5:
         return None
     return Finding(
@@ -177,7 +177,7 @@ def _unexplained_share(audit: Audit) -> float:
     if not len(readings):
         return 0.0
     total = rms(audit.centred(readings.value, readings.offset, readings.sites.component))
-    return (max(rms(audit.residuals), audit.learns_noise) / total) ** 2 if total else 0.0
+    return (max(rms(audit.misses), audit.learns_noise) / total) ** 2 if total else 0.0
 
 
 def _opposes(values: Array, response: Array, misfit: float, chance: float) -> bool:
