@@ -19,6 +19,7 @@ def closing_lines(summary: Summary) -> list[str]:
         headline(summary),
         *(f"! {each['name']}: {each['text']}" for each in summary.get("findings", ())),
         *(f"{topic}: {text}" for topic, text in facts(summary).items()),
+        *summary["notes"],
     ]
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from dolfinx_besov import Problem
 from dolfinx_besov.app import assembly
+from dolfinx_besov.app.checks import mesh_error
 
 NOISE = 0.002
 BUMP = "0.8 * exp(-20 * ((x - 0.4)^2 + (y - 0.6)^2))"
@@ -173,6 +174,13 @@ def test_a_coarse_mesh_fails_both_run_and_check(data):
     assert "mesh_error" in found(problem(2), mound(), **data)
     assert "Refine the mesh" in problem(2).with_data(mound(), **data).check()
     assert "small enough" in problem(48).with_data(mound(), **data).check()
+
+
+def test_a_mesh_too_large_to_refine_quickly_is_said_to_be_unchecked(monkeypatch):
+    monkeypatch.setitem(mesh_error._MOST_FINE_CELLS, "one prior", 100)
+    summary = problem(prior=STIFF).with_data(mound(theta="0.5")).run(progress=False).summary
+    assert summary["mesh_error_in_noise"] is None
+    assert "was not estimated" in summary["notes"][-1]
 
 
 def test_check_sees_a_coarse_mesh_that_a_uniform_field_hides():

@@ -16,6 +16,7 @@ FORMAT_1 = {
     "wavelet": "sym4",
     "shifts": 1,
     "chosen": [],
+    "notes": [],
     "priors": {"besov": 1.0},
     "unknowns": {},
     "rms_residual": 0.012,
@@ -35,6 +36,7 @@ def held_out(ratio, coverage):
     ("changes", "phrase"),
     [
         ({}, "Verdict: sound"),
+        ({"notes": ["2 rows were skipped."]}, "2 rows were skipped."),
         ({"rms_residual": None}, "rms is 0.98 times the noise"),
         ({"chosen": ["noise"]}, "The noise was learned"),
         ({"correction": "refitting"}, "each draw was fitted again"),

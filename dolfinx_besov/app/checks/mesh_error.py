@@ -22,6 +22,8 @@ type Theta = Callable[[str, Array], Array]
 
 # A finer solve of more unknowns than this would take longer than a check should.
 _MOST_FINE_UNKNOWNS = {1: 4_000_000, 2: 1_200_000, 3: 150_000}
+# In a run it must also cost a small share of the fit, which is far longer if priors are compared.
+_MOST_FINE_CELLS = {"one prior": 150_000, "several": 1_000_000}
 _MOST_ROWS = 4000
 
 
@@ -61,9 +63,13 @@ class MeshError:
         return LessOffsets(self.readings.offset, np.ones(sigma.size), sigma**-2.0)(error)
 
 
+def solves_for_state(case: Case) -> bool:
+    return not case.forward.is_regression and case.inversion.readings.states > 0
+
+
 def why_not_estimated(case: Case) -> str | None:
     dimension = case.inputs.mesh.dimension
-    if case.forward.is_regression or not case.inversion.readings.states:
+    if not solves_for_state(case):
         return "no equation is solved for these readings"
     if 2**dimension * case.forward.state_size > _MOST_FINE_UNKNOWNS[dimension]:
         return "the finer mesh would be too large for a quick solve"
@@ -73,12 +79,12 @@ def why_not_estimated(case: Case) -> str | None:
 def fitted_mesh_error(audit: Audit) -> float | None:
     """Its rms over the readings, in units of their noise, if it can be had. Collective."""
     case, reference = audit.case, audit.outcome.reference
-    if why_not_estimated(case):
+    mesh, effort = case.inputs.mesh, "several" if len(audit.outcome.members) > 1 else "one prior"
+    if why_not_estimated(case) or 2**mesh.dimension * len(mesh.cells) > _MOST_FINE_CELLS[effort]:
         return None
 
     def fitted(name: str, points: Array) -> Array:
         """As the fit's own mesh has it."""
-        mesh = case.inputs.mesh
         at = FieldAtPoints(case.forward.unknowns[name], mesh, locate(mesh, points))
         return at.from_nodes @ reference.prior.fields({name: at.nodes})(reference.fit.mean)
 

@@ -6,8 +6,12 @@ from typing import Any
 from dolfinx_besov.app.checks import intervals, misfit
 from dolfinx_besov.app.checks.audit import Audit
 from dolfinx_besov.app.checks.level import level_unidentified
-from dolfinx_besov.app.checks.mesh_error import fitted_mesh_error, mesh_error
+from dolfinx_besov.app.checks.mesh_error import fitted_mesh_error, mesh_error, solves_for_state
 
+_UNCHECKED_MESH = (
+    "The mesh's error was not estimated at the fitted field. `check` estimates it at a uniform one "
+    "for larger meshes."
+)
 # From the gravest down.
 _CHECKS = (
     intervals.not_converged,
@@ -31,6 +35,8 @@ _CHECKS = (
 def judged(audit: Audit) -> dict[str, Any]:
     """The summary, headed by `verdict` and `findings`. Collective."""
     summary = audit.summary | {"mesh_error_in_noise": fitted_mesh_error(audit)}
+    if summary["mesh_error_in_noise"] is None and solves_for_state(audit.case):
+        summary["notes"] = [*summary["notes"], _UNCHECKED_MESH]
     audit = replace(audit, summary=summary)
     # A reversed sign sets off other checks too, whose advice would then mislead.
     reversal = misfit.sign(audit)
