@@ -176,6 +176,14 @@ def test_a_coarse_mesh_fails_both_run_and_check(data):
     assert "small enough" in problem(48).with_data(mound(), **data).check()
 
 
+def test_a_higher_degree_mends_a_mesh_error():
+    readings = mound(theta="0.5")
+    assert "mesh_error" in found(problem(6, STIFF), readings, noise=NOISE)
+    assert "mesh_error" not in found(
+        problem(6, STIFF, {"source": 10, "degree": 2}), readings, noise=NOISE
+    )
+
+
 def test_a_mesh_too_large_to_refine_quickly_is_said_to_be_unchecked(monkeypatch):
     monkeypatch.setitem(mesh_error._MOST_FINE_CELLS, "one prior", 100)
     summary = problem(prior=STIFF).with_data(mound(theta="0.5")).run(progress=False).summary

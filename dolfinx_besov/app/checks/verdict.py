@@ -36,7 +36,7 @@ def judged(audit: Audit) -> dict[str, Any]:
     """The summary, headed by `verdict` and `findings`. Collective."""
     summary = audit.summary | {"mesh_error_in_noise": fitted_mesh_error(audit)}
     if summary["mesh_error_in_noise"] is None and solves_for_state(audit.case):
-        summary["notes"] = [*summary["notes"], _UNCHECKED_MESH]
+        summary["notes"] = [*audit.summary["notes"], _UNCHECKED_MESH]
     audit = replace(audit, summary=summary)
     # A reversed sign sets off other checks too, whose advice would then mislead.
     reversal = misfit.sign(audit)
