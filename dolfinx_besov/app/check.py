@@ -6,7 +6,7 @@ import numpy as np
 
 from dolfinx_besov.app.case import Case, problem_sizes
 from dolfinx_besov.app.checks.audit import rms
-from dolfinx_besov.app.checks.level import UNIDENTIFIED, level_coordinate, tells_level
+from dolfinx_besov.app.checks.level import level_before_fit, seeks_level
 from dolfinx_besov.app.checks.mesh_error import MeshError, why_not_estimated
 from dolfinx_besov.app.memory import bytes_per_rank
 from dolfinx_besov.app.priors import Priors
@@ -28,7 +28,8 @@ def check_lines(case: Case) -> list[str]:
     held_out = ~data.is_fitted & ~np.isnan(data.value)
     memory = bytes_per_rank(case.inputs.settings, problem_sizes(case.inputs, data))
     groups = ", ".join(mesh.groups) or "none"
-    level = best_level(case.inversion) if level_coordinate(case.plan.prior) else None
+    level = (seeks_level(case.plan.prior) and best_level(case.inversion)) or 0.0
+    unidentified = level_before_fit(case, level)
     return [
         f"Mesh: {len(mesh.cells):,} cells ({mesh.shape}), {len(mesh.points):,} "
         f"vertices; groups: {groups}.",
@@ -38,8 +39,8 @@ def check_lines(case: Case) -> list[str]:
         *column_lines(case),
         _prior_line(case.priors),
         f"Estimated memory: {memory / 1e9:.1f} GB per rank.",
-        *_level_lines(case, level),
-        _mesh_error_line(case, level or 0.0),
+        *([f"Level unidentified: {unidentified.text}"] if unidentified else []),
+        _mesh_error_line(case, level),
         *theorem_lines(case, besov.alpha if besov else None, wavelet),
     ]
 
@@ -81,12 +82,6 @@ def column_lines(case: Case) -> list[str]:
             f"{gaps.max():.3g}."
         )
     return lines + data.notes
-
-
-def _level_lines(case: Case, level: float | None) -> list[str]:
-    if level is not None or not level_coordinate(case.plan.prior) or tells_level(case.inversion):
-        return []
-    return [f"Level unidentified: {UNIDENTIFIED}"]
 
 
 def _mesh_error_line(case: Case, level: float) -> str:

@@ -51,12 +51,13 @@ def estimate_maps(run: Stored, unknown: str = COEFFICIENT) -> Sheet:
         return draw_layers(run.scene, [Layer(f"Most probable {subject}", middle, **style)])
     with np.errstate(all="ignore"):
         width = high / low if positive else high - low
+    limits = (1, width[np.isfinite(width)].max(initial=1)) if positive else None
     title = "90% interval: upper ÷ lower end" if positive else "Width of the 90% interval"
     layers = [
         Layer(
             f"{'Mean' if run.is_direct else 'Median'} {subject}", middle, band=(low, high), **style
         ),
-        Layer(title, width, "magma_r", **style),
+        Layer(title, width, "magma_r", limits=limits, **style),
     ]
     return draw_layers(run.scene, layers)
 

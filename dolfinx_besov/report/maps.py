@@ -141,7 +141,7 @@ def _map_row(
     if layer.points is not None:
         reach = np.abs(layer.values).max(initial=2)
         norm = Normalize(-reach, reach)
-    norm = Normalize(*layer.limits) if layer.limits else norm
+    norm = _scale(np.array(layer.limits), layer.logarithmic) if layer.limits else norm
     height, row = _row_height(rasters, width, gap), []
     for raster, image in zip(rasters, images, strict=True):
         axes = sheet.panel(left + gap, top + _ABOVE, height / raster.aspect, height)

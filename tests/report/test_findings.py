@@ -159,6 +159,14 @@ def test_heads_alone_leave_the_level_open_and_a_flux_fixes_it():
     assert "'flux'" in found(model, outward)["conflict"]
 
 
+@pytest.mark.parametrize(("spread", "is_open"), [(1, True), (0.1, False)])
+def test_an_unknown_recharge_leaves_the_level_open(spread, is_open):
+    unknowns = {"R": {"background": 10, "spread": spread}}
+    model, heads = problem(24, STIFF, {"source": "R"}, unknowns=unknowns), mound(theta="0.5")
+    assert ("with other unknowns" in found(model, heads).get("level_unidentified", "")) == is_open
+    assert ("Level unidentified" in model.with_data(heads).check()) == is_open
+
+
 def test_a_background_that_is_far_off_does_not_hide_the_level():
     assert "Level" not in problem(field={"background": 1e9}).with_data(mound()).check()
 

@@ -2,45 +2,56 @@
 
 import numpy as np
 
+from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.checks.audit import Audit, Finding
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.level import Level
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.priors.constants import Constant
-from dolfinx_besov.priors.product import Product, Term
-from dolfinx_besov.priors.unknown import COEFFICIENT
+from dolfinx_besov.priors.product import Product
 
-UNIDENTIFIED = (
-    "The readings hardly change when the coefficient is scaled as a whole, so its level is only "
-    "what field.background and field.background_spread say, and so is any flux or travel time. "
-    "Add a reading of a flux or of the coefficient, or a test with a known rate."
+# The level is open if the readings alone leave θ's constant with a larger sd than this.
+_OPEN_SD = 0.4
+_TEXT = (
+    "The readings hardly change when the coefficient is scaled as a whole{}. So its level rests on "
+    "your backgrounds and spreads, and so does any flux or travel time. Add a reading of a flux or "
+    "of the coefficient, or a test with a known rate."
 )
 
 
 def level_unidentified(audit: Audit) -> Finding | None:
     reference = audit.outcome.reference
-    if (run := level_coordinate(reference.prior)) is None:
-        return None
-    if _tells(reference.target, reference.fit.mean, run, reference.fit.noise):
-        return None
-    return Finding("level_unidentified", UNIDENTIFIED)
+    return _judge(reference.target, reference.prior, reference.fit.mean, reference.fit.noise)
 
 
-def level_coordinate(prior: Product) -> slice | None:
-    """None if the level is given, and not sought."""
+def level_before_fit(case: Case, level: float) -> Finding | None:
+    """At a uniform field. Collective."""
+    prior, target = case.plan.prior, case.inversion.target(case.plan.prior)
+    start = prior.law(prior.first_guess).centre.copy()
+    start[_coordinates(prior, Level)] = level
+    return _judge(target, prior, start, target.likelihood.first_guess)
+
+
+def seeks_level(prior: Product) -> bool:
+    return bool(_coordinates(prior, Level))
+
+
+def _judge(target: Target, prior: Product, at: Array, noise: float) -> Finding | None:
+    """The other unknowns' constants may make up for the level, as far as their priors allow."""
+    if not (level := _coordinates(prior, Level)):
+        return None
+    others = [each for each in _coordinates(prior, Constant) if each not in level]
+    directions = 1.0 * (np.arange(at.size)[:, None] == [*level, *others])
+    slopes = target.linearize(at).jvp(directions)
+    information = slopes.T @ (target.likelihood.precisions(noise)[:, None] * slopes)
+    (alone, *shared), sds = information[0], prior.weights(prior.first_guess)[others]
+    net = alone - shared @ np.linalg.solve(information[1:, 1:] + np.diag(sds**-2.0), shared)
+    if net > _OPEN_SD**-2:
+        return None
+    together = ", together with other unknowns" * bool(alone > _OPEN_SD**-2)
+    return Finding("level_unidentified", _TEXT.format(together))
+
+
+def _coordinates(prior: Product, kind: type[Constant]) -> list[int]:
     pairs = zip(prior.terms, prior.runs, strict=True)
-    return next((run for term, run in pairs if isinstance(term.prior, Level)), None)
-
-
-def tells_level(inversion: Inversion) -> bool:
-    """Before any fit, at the background. Collective."""
-    target = inversion.target(Product((Term(COEFFICIENT, Constant()),)))
-    return _tells(target, np.zeros(1), slice(1), target.likelihood.first_guess)
-
-
-def _tells(target: Target, at: Array, level: slice, noise: float) -> bool:
-    """Whether a factor of e on the coefficient moves the readings by one sd, all told."""
-    direction = np.zeros((at.size, 1))
-    direction[level] = 1
-    return 2 * target.likelihood.misfit(target.linearize(at).jvp(direction)[:, 0], noise) > 1
+    return [run.start for term, run in pairs if isinstance(term.prior, kind)]
