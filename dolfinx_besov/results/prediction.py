@@ -76,14 +76,15 @@ class FieldPredictor:
         mean, deviations = self._deviations(points)
         at_nodes, at_summary = np.vsplit(deviations, [len(at.nodes)])
         stretch = self.summary_sd[nearby] / np.maximum(at_summary.std(axis=1), 1e-300)
-        deviations = (at.from_nodes @ at_nodes) * (at.from_summary[:, nearby] @ stretch)[:, None]
+        drawn = at.from_nodes @ at_nodes
+        deviations = drawn * (at.from_summary[:, nearby] @ stretch)[:, None]
         mean = at.from_nodes @ mean[: len(at.nodes)]
         sample = None if self.posterior.is_normal else deviations
         columns = self._summaries(at.background, mean, deviations.std(axis=1), sample)
         if count:
-            chosen = self._choose(
-                deviations.reshape(mean.size, *self.posterior.draws.shape[:2]), count
-            )
+            # Draws that fit the readings through the true model would not, once stretched.
+            joint = drawn if self.posterior.sampled else deviations
+            chosen = self._choose(joint.reshape(mean.size, *self.posterior.draws.shape[:2]), count)
             values = unknown.link(mean + chosen.T, at.background)
             columns |= {f"draw_{number}": row for number, row in enumerate(values)}
         return columns

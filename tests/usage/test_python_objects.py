@@ -2,7 +2,7 @@
 
 import json
 import runpy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -137,13 +137,13 @@ def test_keys_that_a_prior_of_ones_own_would_ignore_are_refused():
         darcy(LINE, data={"noise": besov.Noise(-1)})
 
 
-class Huber(besov.Noise):
-    def inflation(self, check):
-        return np.maximum(abs(check.scores) / 5, 1) ** 2
+class Tempered(besov.Noise):
+    def revised(self, readings, check):
+        return replace(readings, inflation=np.maximum(abs(check.scores) / 5, 1) ** 2)
 
 
 @pytest.mark.parametrize(
-    ("noise", "robust"), [(besov.Noise, False), (besov.HeavyTailed, True), (Huber, True)]
+    ("noise", "robust"), [(besov.Noise, False), (besov.HeavyTailed, True), (Tempered, True)]
 )
 def test_the_noise_decides_what_a_wild_reading_does(noise, robust, table, tmp_path):
     wild = table.assign(value=table["value"] + 0.5 * (table.index == 3))
@@ -160,9 +160,9 @@ def test_the_demo_of_a_prior_recovers_its_layers():
     assert len(path.read_text(encoding="utf-8").splitlines()) < 40
     names = runpy.run_path(str(path))
     assert names["error"] < 0.1
-    # The two jumps sum to 2.1, over 15 depths.
+    # The two jumps sum to 2.1 over 15 depths, and the belief is in 0.3.
     learned = names["result"].summary["hyperparameters"]["layers"]["log jump"]
-    assert np.exp(learned) == pytest.approx(2.1 / 15, rel=0.3)
+    assert 2.1 / 15 < np.exp(learned) < 0.23
 
 
 def test_a_besov_result_keeps_the_names_that_other_programs_read(table):
@@ -179,6 +179,7 @@ def test_a_besov_result_keeps_the_names_that_other_programs_read(table):
 def test_the_fingerprint_follows_what_matters_and_nothing_else(table):
     wells = pd.DataFrame({"x": [0.123], "rate": 1.0})
     timed = {"data": {"file": table.assign(t=1.0)}}
+    uniform = darcy(LINE).simulate(0, table[["x"]])
     different = [
         {},
         {"mesh": LINE | {"cells": [16]}},
@@ -202,9 +203,12 @@ def test_the_fingerprint_follows_what_matters_and_nothing_else(table):
         {"data": {"file": table.assign(sigma=1.0)}},
         {"data": {"file": table.assign(use=1 * (table.index > 0))}},
         {"data": {"file": table, "outliers": False}},
-        {"data": {"file": table, "baseline": table.assign(value=0.1)}},
-        {"data": {"file": table, "baseline": table.assign(value=0.2)}},
-        *({"data": {"file": table, "noise": each}} for each in (0.1, Huber(0.1), Huber(0.2))),
+        {"pde": {"kind": "darcy", "source": 10}, "data": {"file": table, "baseline": uniform}},
+        {
+            "pde": {"kind": "darcy", "source": 10},
+            "data": {"file": table, "baseline": uniform.assign(value=2 * uniform["value"])},
+        },
+        *({"data": {"file": table, "noise": each}} for each in (0.1, Tempered(0.1), Tempered(0.2))),
         *(
             {"data": {"file": table, "noise": kind(0.1)}}
             for kind in (besov.Noise, besov.HeavyTailed)
