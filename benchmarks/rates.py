@@ -21,8 +21,8 @@ from dolfinx_besov.app.settings.problem_file import read_settings
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.maps import Array, Chain
 from dolfinx_besov.core.ranks import Team, one_thread_per_rank
+from dolfinx_besov.studies.outcome import RateStudy
 from dolfinx_besov.studies.plot import draw_measured, draw_theory, label_axes, save
-from dolfinx_besov.studies.summary import RateStudy
 from dolfinx_besov.studies.trial import run_trial
 from dolfinx_besov.studies.truth import Truth
 

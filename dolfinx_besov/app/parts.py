@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from dolfinx_besov.observations.noise import Noise
+from dolfinx_besov.observations.noise import HeavyTailed, Noise
 from dolfinx_besov.priors.prior import Prior
 
 
@@ -95,4 +95,9 @@ def as_tables(given: Mapping[str, Any]) -> dict[str, Any]:
         tables["prior"] = {"kind": tables["prior"]}
     if isinstance(tables.get("data"), pd.DataFrame):
         tables["data"] = Readings(tables["data"])
+    data = tables.get("data")
+    # As keys, ours keep the errors that series and baselines add.
+    if isinstance(data, dict) and type(data.get("noise")) in (Noise, HeavyTailed):
+        noise = data["noise"]
+        tables["data"] = data | {"noise": noise.sd, "outliers": isinstance(noise, HeavyTailed)}
     return tables

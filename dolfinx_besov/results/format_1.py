@@ -28,6 +28,11 @@ def upgraded(tree: xr.DataTree) -> xr.DataTree:
     bases = [common | {"region": region, "shift": shift} for shift in shifts.tolist()]
     priors = [[{"unknown": "coefficient", "kind": "besov", "basis": b}, *constant] for b in bases]
     basis["prior"], basis.attrs["priors"] = xr.Variable("chain", prior), json.dumps(priors)
+    basis.attrs["is_format_1"] = 1
+    is_core, table = tree["observed_data/is_core"].values, tree["residuals"]
+    sigma = table["sigma"].values if "sigma" in table.variables else np.ones(is_core.size)
+    sd = np.where(is_core, sigma, summary["noise"] * (sigma if summary["noise_is_factor"] else 1))
+    tree["observed_data/sd"] = xr.Variable("row", sd)
     tree["field"].attrs["region"] = json.dumps(region)
     history = json.loads(tree.attrs["history"])
     optimizing = ("learning", "mean-field", "correlated", "mode")

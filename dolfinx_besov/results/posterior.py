@@ -32,12 +32,14 @@ class Posterior:
         means: Each chain's mean coordinates, (chains, coordinates).
         draws: (chains, draws, coordinates).
         sampled: Whether the draws fit the readings through the true model, not only its tangent.
+        is_format_1: Whether it was stored so, and keeps that format's quantiles and exported draws.
     """
 
     priors: Sequence[Product]
     means: Array
     draws: np.ndarray
     sampled: bool
+    is_format_1: bool = False
 
     @property
     def is_normal(self) -> bool:
@@ -215,4 +217,5 @@ def stored_posterior(tree: xr.DataTree, mesh: Mesh) -> Posterior:
         node["mean"].values,
         tree["posterior/coefficients"].values,
         bool(node.attrs["sampled"]),
+        "is_format_1" in node.attrs,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -83,7 +84,8 @@ class FieldPredictor:
         columns = self._summaries(at.background, mean, deviations.std(axis=1), sample)
         if count:
             # Draws that fit the readings through the true model would not, once stretched.
-            joint = drawn if self.posterior.sampled else deviations
+            is_kept = self.posterior.sampled and not self.posterior.is_format_1
+            joint = drawn if is_kept else deviations
             chosen = self._choose(joint.reshape(mean.size, *self.posterior.draws.shape[:2]), count)
             values = unknown.link(mean + chosen.T, at.background)
             columns |= {f"draw_{number}": row for number, row in enumerate(values)}
@@ -105,7 +107,8 @@ class FieldPredictor:
                 quantiles = [mean, *(mean + sd * z for z in ndtri(levels[1:]))]
             else:
                 average = link(mean + deviations.T, background).mean(axis=0)
-                quantiles = list(mean + np.quantile(deviations, levels, axis=1, method="weibull"))
+                rule: Any = "linear" if self.posterior.is_format_1 else "weibull"
+                quantiles = list(mean + np.quantile(deviations, levels, axis=1, method=rule))
             median, low, high = (link(quantile, background) for quantile in quantiles)
         return {
             theta_name(name, "mean"): mean,

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.studies.summary import QUANTITIES, RateStudy
+from dolfinx_besov.studies.outcome import QUANTITIES, RateStudy
 
 
 def plot_study(study: RateStudy, path: Path) -> None:

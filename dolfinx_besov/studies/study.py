@@ -25,7 +25,7 @@ from dolfinx_besov.core.ranks import Team, one_thread_per_rank, shared_errors
 from dolfinx_besov.io.atomic import replacing
 from dolfinx_besov.priors import theory
 from dolfinx_besov.priors.besov import Besov
-from dolfinx_besov.studies.summary import RateStudy
+from dolfinx_besov.studies.outcome import RateStudy
 from dolfinx_besov.studies.trial import run_trial, simulated_case
 from dolfinx_besov.studies.truth import Truth
 

@@ -15,7 +15,7 @@ from dolfinx_besov.io.tables import Table
 from dolfinx_besov.models.forward import Forward
 from dolfinx_besov.models.regression import Regression
 from dolfinx_besov.priors.unknown import COEFFICIENT
-from dolfinx_besov.studies.sites import quadrature_sites, random_sites
+from dolfinx_besov.studies.points import quadrature_sites, random_sites
 
 
 class Truth:

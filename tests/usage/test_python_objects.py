@@ -59,12 +59,12 @@ def test_objects_say_what_dictionaries_say(prior, keys, table):
         pde=besov.Equation(flow, source="rain"),
         unknowns={"rain": besov.Unknown(10, spread=0.5)},
         prior=prior,
-        data=besov.Readings(table, 0.01),
+        data=besov.Readings(table, besov.Noise(0.01)),
     ) == fingerprint(
         pde={"kind": flow, "source": "rain"},
         unknowns={"rain": {"background": 10, "spread": 0.5}},
         prior=keys,
-        data={"file": table, "noise": 0.01},
+        data={"file": table, "noise": 0.01, "outliers": False},
     )
 
 
@@ -134,7 +134,7 @@ def test_keys_that_a_prior_of_ones_own_would_ignore_are_refused():
     with pytest.raises(besov.InputError, match="sd does not apply"):
         darcy(LINE, prior={"kind": Pieces(), "sd": 2})
     with pytest.raises(besov.InputError, match="should be positive"):
-        darcy(LINE, data={"noise": besov.Noise(-1)})
+        darcy(LINE, data={"noise": Tempered(-1)})
 
 
 class Tempered(besov.Noise):
@@ -209,10 +209,6 @@ def test_the_fingerprint_follows_what_matters_and_nothing_else(table):
             "data": {"file": table, "baseline": uniform.assign(value=2 * uniform["value"])},
         },
         *({"data": {"file": table, "noise": each}} for each in (0.1, Tempered(0.1), Tempered(0.2))),
-        *(
-            {"data": {"file": table, "noise": kind(0.1)}}
-            for kind in (besov.Noise, besov.HeavyTailed)
-        ),
         {"inference": {"seed": 1}},
     ]
     same = [
