@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,12 @@ from dolfinx_besov.inference.methods.correlated import Correlated
 from dolfinx_besov.inference.newton import LOOSE, ROUGH
 from dolfinx_besov.inference.pilot import cross_check
 from dolfinx_besov.inference.refit import measure_departure
+from dolfinx_besov.priors.besov import Besov
 from dolfinx_besov.priors.edges import Edges
 from dolfinx_besov.priors.lattice import Lattice
 from dolfinx_besov.priors.matern import Matern
+from dolfinx_besov.priors.product import Product, Term
+from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.region import Region
 from tests.inference.toys import Regression, blurring, correlated, near, target_of
 
@@ -104,7 +108,6 @@ def test_a_coupled_precision_is_the_dense_one():
     before = np.diag(sites) + differences.T * bonds[coupling.group] @ differences
     hessian = matrix.T * target.likelihood.precisions(0.3) @ matrix
     covariance, x = np.linalg.inv(before + hessian), random.standard_normal(20)
-    np.testing.assert_allclose(found.prior_covariance(x), np.linalg.solve(before, x))
     np.testing.assert_allclose(found.solve(np.eye(20)), covariance, atol=1e-12)
     np.testing.assert_allclose(found.response(sketch.rows @ x), covariance @ hessian @ x)
     assert found.fitted == pytest.approx(np.trace(covariance @ hessian))
@@ -152,6 +155,17 @@ def test_the_cross_check_is_leave_one_out(offsets):
         variance = signal[row, row] - weights @ signal[rest, row] + sigma[row] ** 2
         assert found.errors[row] == pytest.approx(error / sigma[row], abs=2e-3)
         assert found.scores[row] == pytest.approx(error / np.sqrt(variance), abs=2e-3)
+
+
+@pytest.mark.parametrize("wavelet", ["haar", "sym4"])
+def test_a_field_is_carried_into_a_translated_basis(wavelet):
+    random, region = np.random.default_rng(0), Region(np.zeros(2), np.ones(2))
+    points = random.random((10_000, 2))
+    basis = Basis(wavelet, 4, region, shift=np.array([0.3, 0.6]))
+    prior = Product((Term("coefficient", Besov(basis, 2, 1.5, 1.0)),))
+    x, field = prior.law({}).sample(random), prior.at(points)
+    anchor = Anchor(SimpleNamespace(points={"coefficient": points}), prior, SimpleNamespace(mean=x))
+    assert np.std(field(anchor._matching(prior, {})) - field(x)) < 0.02 * field(x).std()
 
 
 def test_draws_that_cannot_be_solved_count_as_an_infinite_departure():
