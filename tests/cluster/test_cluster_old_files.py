@@ -23,7 +23,7 @@ from dolfinx_besov.results.storage import FORMAT_VERSION, read_tree
 HERE = Path(__file__).parent
 FILES = HERE / "format1"
 # Each has a problem file, its result, what that predicted, and a checkpoint from on the way.
-FOLDERS = ["format1/sampler", "format1/wells"]
+FOLDERS = ["format1/sampler", "format1/wells", "format2/defaults"]
 READINGS = pd.DataFrame({"x": [0.1, 0.3, 0.5, 0.7, 0.9], "value": [0.05, 0.1, 0.11, 0.08, 0.03]})
 
 
@@ -118,4 +118,4 @@ def write_files(folder, stage):
 if __name__ == "__main__":
     # Few draws keep the file small.
     with mock.patch.multiple("dolfinx_besov.inference.pipeline", DRAWS=48, _REFITTED_DRAWS=48):
-        write_files(HERE / f"format{FORMAT_VERSION}/defaults", "elbo")
+        write_files(HERE / f"format{FORMAT_VERSION}/defaults", "mean-field")

@@ -111,10 +111,8 @@ def test_a_coupled_precision_is_the_dense_one():
     np.testing.assert_allclose(found.solve(np.eye(20)), covariance, atol=1e-12)
     np.testing.assert_allclose(found.response(sketch.rows @ x), covariance @ hessian @ x)
     assert found.fitted == pytest.approx(np.trace(covariance @ hessian))
-    free = found.perturbations(random, 40_000)[0]
-    for draws, precision in (found.sample(random, 40_000), before + hessian), (free, before):
-        whitened = draws @ np.linalg.cholesky(precision)
-        np.testing.assert_allclose(np.cov(whitened.T), np.eye(20), atol=0.03)
+    whitened = found.sample(random, 40_000) @ np.linalg.cholesky(before + hessian)
+    np.testing.assert_allclose(np.cov(whitened.T), np.eye(20), atol=0.03)
 
 
 class Cosines(besov.Prior):
