@@ -1,6 +1,6 @@
 """How often clean problems of mixed kinds and sizes get each finding.
 
-    python benchmarks/findings.py [COUNT]
+    python -m benchmarks.findings [COUNT]
 
 Their noise is Gaussian and their model is right, so `outliers`, `sign` and `unexplained` are false.
 """

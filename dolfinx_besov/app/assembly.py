@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from dolfinx_besov.app.case import Case
-from dolfinx_besov.app.checks.audit import Audit
-from dolfinx_besov.app.checks.verdict import judged
+from dolfinx_besov.app.findings.audit import Audit
+from dolfinx_besov.app.findings.verdict import judged
 from dolfinx_besov.app.overview import Overview, stated_units
 from dolfinx_besov.app.residual_table import residual_table
 from dolfinx_besov.app.settings.prior import BESOV_KEYS

@@ -9,7 +9,7 @@ from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.observations.sites import distinct
 from dolfinx_besov.priors.links import coefficient_link
 from dolfinx_besov.priors.unknown import COEFFICIENT
-from dolfinx_besov.report.maps import Layer, add_draws, draw_layers, draws_height
+from dolfinx_besov.report.layers import Layer, add_draws, draw_layers, draws_height
 from dolfinx_besov.report.sheet import REACH_90, Sheet, legible, new_sheet, thinned
 from dolfinx_besov.report.stored import Stored
 

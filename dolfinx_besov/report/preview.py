@@ -13,8 +13,8 @@ from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.topology import all_facets, boundary_facets
 from dolfinx_besov.io.atomic import replacing
-from dolfinx_besov.report.maps import Layer, add_draws, draws_height
-from dolfinx_besov.report.raster import ASPECTS
+from dolfinx_besov.report.layers import Layer, add_draws, draws_height
+from dolfinx_besov.report.pixels import ASPECTS
 from dolfinx_besov.report.scene import Marks, Scene, bounds, broken_line, mark_style, view_box
 from dolfinx_besov.report.sheet import (
     COLOURS,

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.report.raster import Raster
+from dolfinx_besov.report.pixels import Raster
 from dolfinx_besov.report.sheet import INK, RED, legible, thinned
 
 _STYLES = {

@@ -12,6 +12,7 @@ import xarray as xr
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.io.stored_mesh import stored_mesh
 from dolfinx_besov.io.stored_table import stored_frame
+from dolfinx_besov.models.equations import EQUATIONS, Equation
 from dolfinx_besov.observations.sites import FLUX, STATE, distinct
 from dolfinx_besov.priors.unknown import COEFFICIENT
 from dolfinx_besov.report.scene import Marks, Scene, view_box
@@ -41,7 +42,7 @@ class Stored:
         }
         self.summary: dict[str, Any] = absent | self.record("summary")
         self.settings: dict[str, Any] = self.record("settings")
-        self.is_direct = self.settings["pde"]["kind"] == "direct"
+        self.is_direct = EQUATIONS.get(self.settings["pde"]["kind"], Equation(None)).is_regression
         self.has_intervals = self.summary["method"] != "map"
         self.has_field = self.settings.get("field", {}).get("varies", True) is not False
         self.region = json.loads(tree["field"].attrs["region"])

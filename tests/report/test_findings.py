@@ -8,7 +8,7 @@ import pytest
 
 from dolfinx_besov import Problem
 from dolfinx_besov.app import assembly
-from dolfinx_besov.app.checks import mesh_error
+from dolfinx_besov.app.findings import mesh_error
 
 NOISE = 0.002
 BUMP = "0.8 * exp(-20 * ((x - 0.4)^2 + (y - 0.6)^2))"

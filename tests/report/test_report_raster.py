@@ -4,7 +4,7 @@ from report_cases import mesh
 
 from dolfinx_besov import Mesh
 from dolfinx_besov.geometry.locate import locate
-from dolfinx_besov.report.raster import Raster
+from dolfinx_besov.report.pixels import Raster
 from dolfinx_besov.report.scene import bounds
 
 

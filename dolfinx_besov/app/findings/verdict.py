@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from dolfinx_besov.app.checks import intervals, misfit
-from dolfinx_besov.app.checks.audit import Audit
-from dolfinx_besov.app.checks.level import level_unidentified
-from dolfinx_besov.app.checks.mesh_error import fitted_mesh_error, mesh_error, solves_for_state
+from dolfinx_besov.app.findings import intervals, misfit
+from dolfinx_besov.app.findings.audit import Audit
+from dolfinx_besov.app.findings.mesh_error import fitted_mesh_error, mesh_error, solves_for_state
+from dolfinx_besov.app.findings.open_level import level_unidentified
 
 _UNCHECKED_MESH = (
     "The mesh's error was not estimated at the fitted field. `check` estimates it at a uniform one "

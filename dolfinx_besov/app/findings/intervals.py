@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dolfinx_besov.app.checks.audit import Audit, Finding, exceeds_chance
+from dolfinx_besov.app.findings.audit import Audit, Finding, exceeds_chance
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.geometry.measures import cell_centres, cell_volumes
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dolfinx_besov.app.case import Case
-from dolfinx_besov.app.checks.audit import Audit, Finding, rms
+from dolfinx_besov.app.findings.audit import Audit, Finding, rms
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dolfinx_besov.app.case import Case
-from dolfinx_besov.app.checks.audit import Audit, Finding
+from dolfinx_besov.app.findings.audit import Audit, Finding
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.level import Level
 from dolfinx_besov.inference.target import Target

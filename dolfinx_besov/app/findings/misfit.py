@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import fdtrc, stdtr
 
-from dolfinx_besov.app.checks.audit import Audit, Finding, exceeds_chance, rms
+from dolfinx_besov.app.findings.audit import Audit, Finding, exceeds_chance, rms
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.observations.sites import distinct

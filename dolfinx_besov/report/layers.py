@@ -9,7 +9,7 @@ from matplotlib.colors import Colormap, ListedColormap, LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from dolfinx_besov.core.maps import Array
-from dolfinx_besov.report.raster import Raster
+from dolfinx_besov.report.pixels import Raster
 from dolfinx_besov.report.scene import Scene
 from dolfinx_besov.report.sheet import (
     BLUE,
