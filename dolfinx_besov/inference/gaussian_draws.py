@@ -116,7 +116,14 @@ def _refitted(
     def work(row: int) -> Array:
         number = row * len(variants) // len(draws)
         return np.append(
-            *refit(target, variants[number], precision_of(number), draws[row], wanted[row])
+            *refit(
+                target,
+                variants[number],
+                precision_of(number),
+                anchor.fit.mean,
+                draws[row],
+                wanted[row],
+            )
         )
 
     batch = Batch(work, range(len(draws)), anchor.target.ensemble, width=16)

@@ -19,7 +19,7 @@ from dolfinx_besov.inference.target import Target
 _CHECKED_DRAWS = 12
 # A draw has settled when its next step would move its readings by this many sds, root mean square.
 _SETTLED = 0.7
-_MOST_JACOBIANS = 20
+_MOST_JACOBIANS, _MOST_STEPS = 12, 50
 # A Jacobian is kept while a whole step with it leaves less than this share of the miss.
 _PROGRESS = 0.7
 
@@ -66,40 +66,49 @@ def measure_departure(
 
 
 def refit(
-    target: Target, fit: Fit, precision: Precision, x: Array, wanted: Array
+    target: Target, fit: Fit, precision: Precision, origin: Array, x: Array, wanted: Array
 ) -> tuple[Array, float]:
     """One draw, and the root mean square of its standardised residuals.
 
     Args:
         fit: Its Jacobian serves first, with its `precision`. Then the draw's own do.
+        origin: Where the model is known to be solvable. `x` retreats towards it if need be.
         wanted: The tangent's residuals at `x`, along the sketch's directions.
     """
     directions, weights = fit.sketch.directions, fit.sketch.row_precisions(fit.noise)
-    own = fit
+    own, reach = fit, np.sqrt(precision.fitted + 1)
 
     def attempt(x: Array) -> _Attempt:
         try:
             residuals = target.linearize(x).value
         except SolverError:
             return _Attempt(x, np.inf, x, x)
-        miss = wanted - directions @ residuals
-        step = precision.response(miss)
-        size = np.sqrt(abs((weights * miss) @ (own.sketch.rows @ step)) / miss.size)
-        return _Attempt(x, size, step, residuals)
+        with np.errstate(all="ignore"):
+            miss = wanted - directions @ residuals
+            step = precision.response(miss)
+            seen = own.sketch.rows @ step
+            size = np.sqrt(abs((weights * miss) @ seen) / miss.size)
+            # In the prior's sds. No step is longer than the part of a draw that the readings see.
+            length = np.sqrt(abs((own.sketch.row_precisions(own.noise) * (miss - seen)) @ seen))
+            step /= max(length / reach, 1)
+        return _Attempt(x, size if np.isfinite(size) else np.inf, step, residuals)
 
-    while (best := attempt(x)).size == np.inf:
-        x = (x + fit.mean) / 2
+    for share in *0.5 ** np.arange(6), 0:
+        if (best := attempt(origin + share * (x - origin))).size < np.inf:
+            break
     jacobians, is_fresh = 0, False
-    while (best.size > _SETTLED or own.level > fit.level) and jacobians <= _MOST_JACOBIANS:
+    for _ in range(_MOST_STEPS):
+        if (best.size <= _SETTLED and own.level == fit.level) or jacobians > _MOST_JACOBIANS:
+            break
         before = best.size
-        for length in 0.5 ** np.arange(10 if is_fresh else 2):
+        for length in 0.5 ** np.arange(6 if is_fresh else 1):
             if (trial := attempt(best.x + length * best.step)).size < before:
                 best = trial
                 break
         if is_fresh and best.size == before:
             break
         if is_fresh := best.size > max(_PROGRESS * before, _SETTLED):
-            rows = target.products(target.linearize(best.x).vjp, directions)
+            rows = target.rows_along(target.linearize(best.x), directions)
             own, jacobians = replace(fit, sketch=replace(fit.sketch, rows=rows)), jacobians + 1
         # Far from its readings, a draw is first asked to fit them only roughly.
         if is_fresh or best.size < own.level / fit.level > 1:

@@ -69,7 +69,7 @@ def sketch_jacobian(target: Target, point: Linearization, directions: Array | No
     if _nearly_complete(target, len(directions)):
         return _exact(target, point)
     probes = _probes(target, point, directions)
-    rows = target.products(point.vjp, directions) if len(directions) else probes[:0]
+    rows = target.rows_along(point, directions) if len(directions) else probes[:0]
     return Sketch(directions, rows, probes, fixed)
 
 

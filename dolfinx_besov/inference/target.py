@@ -36,6 +36,7 @@ class Target:
     seed: int = 0
     block_width: int = 32
     direction_cost: float = 1.0
+    experiments: int = 1
     _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
     _laws: dict[tuple, Law] = field(default_factory=dict, init=False)
 
@@ -60,6 +61,16 @@ class Target:
     def gradient(self, point: Linearization, residuals: Array, noise: float) -> Array:
         """The misfit's gradient, if the residuals at `point` were the given ones."""
         return point.vjp((self.likelihood.precisions(noise) * residuals)[:, None])[:, 0]
+
+    def rows_along(self, point: Linearization, directions: Array) -> Array:
+        """The directions times the Jacobian. Collective.
+
+        A direction takes solves in every experiment, and a row of the Jacobian only in its own.
+        """
+        count, size = directions.shape
+        if size > min(count * self.experiments / 2, self.max_rank):
+            return self.products(point.vjp, directions)
+        return directions @ self.products(point.vjp, np.eye(size))
 
     def products(self, product: BlockProduct, rows: Array) -> Array:
         """A Jacobian product with each of the rows, shared among the workers. Collective."""

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array, BlockProduct, Chain, Map
 from dolfinx_besov.core.ranks import Replicate
 from dolfinx_besov.geometry.mesh import Mesh
@@ -87,10 +89,13 @@ class Posterior:
             if not spread:
                 few = min(count, -(-_MOST_SOLVED_DRAWS // (4 * chains)))
                 kept = np.linspace(0, count - 1, few).astype(int)
-            for seen, draw in enumerate(draws[kept], start=1):
-                change = readings(thetas[number](draw)) - mean
-                mean, squares = mean + change / seen, squares + change**2 * (seen - 1) / seen
-            return np.array([mean, squares / kept.size])
+            seen = 0
+            for draw in draws[kept]:
+                # A draw on the brink of what can be solved must not cost the others' answer.
+                with suppress(SolverError):
+                    change, seen = readings(thetas[number](draw)) - mean, seen + 1
+                    mean, squares = mean + change / seen, squares + change**2 * (seen - 1) / seen
+            return np.array([mean, squares / seen]) if seen else np.empty(0)
 
         def by_tangent(numbers: list[int]) -> Array:
             mean = self.chain(numbers[0])[0]
@@ -104,7 +109,10 @@ class Posterior:
 
         ensemble = forward.team.ensemble
         if self.sampled:
-            parts, weights = ensemble.map(by_solving, range(chains)), None
+            parts = [part for part in ensemble.map(by_solving, range(chains)) if part.size]
+            if not parts:
+                raise SolverError("The model could be solved at none of the posterior's draws.")
+            weights = [1] * len(parts)
         else:
             alike: dict[bytes, list[int]] = {}
             for number, mean in enumerate(self.means):
@@ -118,7 +126,7 @@ class Posterior:
 
     def some_chains(self, count: int) -> "Posterior":
         """Up to `count`, evenly chosen."""
-        kept = np.unique(np.linspace(0, len(self.priors) - 1, count).astype(int))
+        kept = np.unique((2 * np.arange(count) + 1) * len(self.priors) // (2 * count))
         priors = [self.priors[number] for number in kept]
         return replace(self, priors=priors, means=self.means[kept], draws=self.draws[kept])
 
