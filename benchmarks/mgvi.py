@@ -1,6 +1,6 @@
 """NIFTy's variational inference with its learned correlated field, beside our default.
 
-    OMP_NUM_THREADS=1 python -m benchmarks.mgvi [FIELD ...] [--cells 64] [--iterations 12]
+    OMP_NUM_THREADS=1 python -m benchmarks.mgvi [FIELD ...] [--cells 64] [--iterations 6]
 
 It needs the packages `nifty` (version 9) and `ducc0`. Both fit 1000 readings of Darcy flow through
 our forward model. NIFTy is told the noise, and we learn it. Its field lives on a grid half as large
@@ -108,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fields", nargs="*", default=["inclusions"], help=", ".join(FIELDS))
     parser.add_argument("--cells", type=int, default=64)
-    parser.add_argument("--iterations", type=int, default=12)
+    parser.add_argument("--iterations", type=int, default=6)
     options = parser.parse_args()
     ift.logger.setLevel(logging.CRITICAL)
     say("Field", "Method", "CPU seconds", "Units", "L¹", "L²", "Coverage", "Interval score")
