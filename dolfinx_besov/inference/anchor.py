@@ -26,9 +26,11 @@ _NEGLIGIBLE = 1e-3
 _ITERATIONS = 30
 
 
-def gaussian_method(target: Target, start: Fit, tolerance: float = LOOSE) -> Newton:
+def gaussian_method(target: Target, start: Fit, tolerance: float, learns: bool) -> Newton:
     """The method that fits a Gaussian under the target's prior, and learns what is left open."""
-    return (ScaleMixture if target.prior.coupling else Correlated)(target, start, tolerance)
+    if target.prior.coupling:
+        return ScaleMixture(target, start, tolerance)
+    return Correlated(target, start, tolerance, learns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,7 @@ class Anchor:
         hyper: Hyper | None = None,
         tangent: Map | None = None,
         tolerance: float = LOOSE,
+        learns: bool = True,
     ) -> "Anchor":
         """The fit under another prior for the field.
 
@@ -93,7 +96,7 @@ class Anchor:
             hyper = {**prior.first_guess, **self.fit.hyper, **(hyper or {})}
             mean = np.append(self._matching(prior, hyper), self.fit.mean[self.prior.runs[0].stop :])
             start = start_at(target, mean, hyper, self.fit.level, self.fit.sketch.directions)
-        return _run(driver, stage, self.inversion, prior, target, start, tolerance)
+        return _run(driver, stage, self.inversion, prior, target, start, tolerance, learns)
 
     def _matching(self, prior: Product, hyper: Hyper) -> Array:
         """The likeliest coordinates of another prior's field that give about this one's."""
@@ -125,8 +128,9 @@ def _run(
     target: Target,
     start: Fit,
     tolerance: float = LOOSE,
+    learns: bool = True,
 ) -> Anchor:
-    fit = driver.run(stage, gaussian_method(target, start, tolerance))
+    fit = driver.run(stage, gaussian_method(target, start, tolerance, learns))
     return _holding(target, Anchor(inversion, prior, fit))
 
 

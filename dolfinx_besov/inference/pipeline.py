@@ -32,7 +32,7 @@ from dolfinx_besov.priors.unknown import COEFFICIENT
 LARGE_DEPARTURE = Departure(in_noise=1.0, in_sds=0.25)
 # Past this departure in the noise, each draw needs Jacobians of its own, and fewer are made.
 _OWN_JACOBIANS = 4.0
-_REFITTED_DRAWS = {False: 240, True: 64}
+_REFITTED_DRAWS = {False: 240, True: 48}
 # Priors' weights are rounded to whole chains.
 _CHAINS = 24
 # Priors are told apart on a sample of this many readings, if there are twice as many.
@@ -141,9 +141,8 @@ def settle_priors(inversion: Inversion, plan: Plan, driver: Driver) -> tuple[Anc
             anchor, rounds = choose(driver, f"{name}/choice", anchor)
             if sample is not pilot:
                 anchor = pilot if anchor is sample else anchor.to(driver, f"{name}/all", inversion)
-            method = gaussian_method(anchor.target, anchor.fit, USUAL)
             if not anchor.prior.coupling:
-                method.learns = False
+                method = gaussian_method(anchor.target, anchor.fit, USUAL, learns=False)
                 fit = driver.run(f"{name}/correlated", method)
                 status = replace(
                     fit.status, converged=fit.status.converged and anchor.fit.status.converged
@@ -185,7 +184,9 @@ def _translated(
 
     def work(number: int) -> Approximation:
         return finish(
-            Driver(), alone.under(Driver(), "", leads[number]) if number else alone, number
+            Driver(),
+            alone.under(Driver(), "", leads[number], learns=False) if number else alone,
+            number,
         )
 
     batch = Batch(work, range(len(leads)), anchor.inversion.ensemble)

@@ -17,7 +17,8 @@ from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 
 _CHECKED_DRAWS = 12
-# A draw has settled when its next step would move its readings by this many sds, root mean square.
+# A draw has settled when its miss is this many sds, as a root mean square over the readings, and
+# at most half as much again over the sketch's directions.
 _SETTLED = 0.7
 _MOST_JACOBIANS, _MOST_STEPS = 12, 50
 # A Jacobian is kept while a whole step with it leaves less than this share of the miss.
@@ -77,6 +78,7 @@ def refit(
     """
     directions, weights = fit.sketch.directions, fit.sketch.row_precisions(fit.noise)
     own, reach = fit, np.sqrt(precision.fitted + 1)
+    settled = _SETTLED * min(np.sqrt(directions.shape[1] / max(len(directions), 1)), 1.5)
 
     def attempt(x: Array) -> _Attempt:
         try:
@@ -98,7 +100,7 @@ def refit(
             break
     jacobians, is_fresh = 0, False
     for _ in range(_MOST_STEPS):
-        if (best.size <= _SETTLED and own.level == fit.level) or jacobians > _MOST_JACOBIANS:
+        if (best.size <= settled and own.level == fit.level) or jacobians > _MOST_JACOBIANS:
             break
         before = best.size
         for length in 0.5 ** np.arange(6 if is_fresh else 1):
@@ -107,7 +109,7 @@ def refit(
                 break
         if is_fresh and best.size == before:
             break
-        if is_fresh := best.size > max(_PROGRESS * before, _SETTLED):
+        if is_fresh := best.size > max(_PROGRESS * before, settled):
             rows = target.rows_along(target.linearize(best.x), directions)
             own, jacobians = replace(fit, sketch=replace(fit.sketch, rows=rows)), jacobians + 1
         # Far from its readings, a draw is first asked to fit them only roughly.
