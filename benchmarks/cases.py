@@ -61,3 +61,10 @@ def given_or_standard(path: str | None, *overrides: str) -> besov.Problem:
         return besov.Problem.from_file(path, overrides)
     pairs = (override.removeprefix("inference.").split("=") for override in overrides)
     return standard(inference={key: int(text) if text.isdigit() else text for key, text in pairs})
+
+
+def interval_figures(result: besov.Result, truth: np.ndarray) -> tuple[float, float]:
+    """The share of θ inside its 90% intervals, and their mean interval score."""
+    error, sd = abs(result.fields["theta_mean"].values - truth), result.fields["theta_sd"].values
+    score = 3.29 * sd + 20 * np.maximum(error - 1.645 * sd, 0)
+    return float(np.mean(error < 1.645 * sd)), float(score.mean())

@@ -153,13 +153,8 @@ def settle_priors(inversion: Inversion, plan: Plan, driver: Driver) -> tuple[Anc
 
 
 def _apportion(weights: Sequence[float]) -> np.ndarray:
-    """Whole chains, by the largest remainders.
-
-    The first prior keeps one, for the variance of whatever no reading sees, held out or not.
-    """
+    """Whole chains, by the largest remainders."""
     shares = _CHAINS * np.array(weights)
-    if shares[0] < 1:
-        shares = np.append(1, shares[1:] * (_CHAINS - 1) / shares[1:].sum())
     chains = np.floor(shares)
     chains[np.argsort(chains - shares)[: _CHAINS - int(chains.sum())]] += 1
     return chains

@@ -14,6 +14,7 @@ from dolfinx_besov.inference.anchor import Anchor
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.observations.offsets import LessOffsets
 from dolfinx_besov.priors.prior import Prior
+from dolfinx_besov.priors.unknown import COEFFICIENT
 
 FEWEST_BATCHES = 20
 """Fewer cannot tell priors apart, so the first, which claims least, then stands alone."""
@@ -24,6 +25,7 @@ _DRAWS = 128
 _ENOUGH = 150
 # A prior that trails the best by this many standard errors cannot win.
 _HOPELESS = 2.5
+_LEAST_YIELDED = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,25 @@ def stack(driver: Driver, pilot: Anchor, rivals: Sequence[Prior]) -> list[tuple[
         prior = pilot.prior.led_by(lead.following(pilot.prior.describe(pilot.fit.hyper)))
         anchor = Anchor(pilot.inversion, prior, trials[0, member].fit)
         found.append((anchor, float(weights.get(member, 0))))
-    return found
+    return _for_the_unseen(found, pilot)
+
+
+def _for_the_unseen(found: list[tuple[Anchor, float]], pilot: Anchor) -> list[tuple[Anchor, float]]:
+    """A coupled prior takes what no reading sees for flat, and no held-out reading can object.
+
+    So it yields to the pilot, the more so the more of θ's variance that leaves unresolved.
+    """
+    run, field = pilot.prior.runs[0], pilot.prior.lead.at(pilot.inversion.points[COEFFICIENT])
+    random, law = keyed_random(0, "unseen"), pilot.target.law(pilot.fit.hyper)
+    after = pilot.precision.sample(random, _DRAWS)
+    before = np.array([law.sample(random) - law.centre for _ in range(_DRAWS)])
+    left, whole = (
+        field.apply(rows[:, run].T.copy()).var(axis=0).mean() for rows in (after, before)
+    )
+    share = np.clip((left / whole) ** 1.5, _LEAST_YIELDED, 1)
+    yielded = [share * weight * bool(anchor.prior.coupling) for anchor, weight in found]
+    yielded[0] -= sum(yielded)
+    return [(anchor, weight - less) for (anchor, weight), less in zip(found, yielded, strict=True)]
 
 
 def _held_out(anchor: Anchor, whole: Anchor, rows: Indices) -> Array:

@@ -19,7 +19,9 @@ from dolfinx_besov.priors.prior import Belief, Hyper, Prior, belief_in_sd
 
 # Real log-coefficients are rough: ν = ½ is the exponential covariance.
 _SMOOTHNESS = Belief(np.log(0.7), 0.7, np.log(0.1), np.log(10))
-_RANGE_OF_EXTENT = 0.3
+# As a share of the extent. A given sd is of variation within it, which a long range would not be.
+_RANGE = Belief(np.log(0.3), 1.0)
+_RANGE_FOR_GIVEN_SD = Belief(np.log(0.2), 0.5)
 
 
 class _Modes(NamedTuple):
@@ -45,7 +47,7 @@ class Matern(Prior):
     def beliefs(self) -> dict[str, Belief]:
         beliefs = {"log sd": belief_in_sd(self.typical_sd)} if self.sd is None else {}
         if self.ranges is None:
-            beliefs["log range"] = Belief(np.log(_RANGE_OF_EXTENT), 1.0)
+            beliefs["log range"] = _RANGE if self.sd is None else _RANGE_FOR_GIVEN_SD
             if (dimension := len(self.lattice.axes)) > 1:
                 beliefs |= {f"log stretch {axis}": Belief(0, 0.6) for axis in range(dimension)}
         return beliefs | ({"log smoothness": _SMOOTHNESS} if self.smoothness is None else {})
