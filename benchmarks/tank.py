@@ -1,4 +1,4 @@
-"""The score on the Kuopio Tomography Challenge 2023 (doi:10.5281/zenodo.10986692), with every default.
+"""The default's score on the Kuopio Tomography Challenge 2023 (doi:10.5281/zenodo.10986692).
 
     mpirun -n 2 python -m benchmarks.tank FOLDER [TARGET ...]
 

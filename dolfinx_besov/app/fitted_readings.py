@@ -61,7 +61,7 @@ def prepare(readings: Readings, settings: Settings, forward: Forward) -> Fitted:
 
 
 def against_baseline(readings: Readings, baseline: Array, forward: Forward) -> Readings:
-    """The readings less the baseline's errors, which are what the best uniform body leaves of it."""
+    """The readings less the baseline's errors: what the best uniform body leaves of it."""
     rows = np.flatnonzero(~np.isnan(baseline))
     survey, team = replace(readings[rows], value=baseline[rows]), forward.team
     inversion = Inversion(forward, survey, Noise(), {}, team, team.ensemble)

@@ -41,7 +41,9 @@ def screened_fit(driver: Driver, inversion: Inversion, prior: Product) -> Anchor
             break
         inversion = replace(inversion, readings=after)
         # Its pull is weighed against that of all the other readings.
-        is_bent = np.max(after.inflation / before.inflation) ** 2 > max(_GROSS**2, len(after))
+        is_bent = float(np.max(after.inflation / before.inflation)) ** 2 > max(
+            _GROSS**2, len(after)
+        )
     return anchor
 
 

@@ -93,7 +93,7 @@ def refit(
             # In the prior's sds. No step is longer than the part of a draw that the readings see.
             length = np.sqrt(abs((own.sketch.row_precisions(own.noise) * (miss - seen)) @ seen))
             step /= max(length / reach, 1)
-        return _Attempt(x, size if np.isfinite(size) else np.inf, step, residuals)
+        return _Attempt(x, float(size) if np.isfinite(size) else np.inf, step, residuals)
 
     for share in *0.5 ** np.arange(6), 0:
         if (best := attempt(origin + share * (x - origin))).size < np.inf:

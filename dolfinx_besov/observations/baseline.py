@@ -24,7 +24,7 @@ class BetweenSurveys(Layered):
     """
 
     def terms(self, readings: Readings) -> dict[str, Prior]:
-        sites, is_state = readings.sites, 1.0 * readings.sites.is_state
+        sites, is_state = readings.sites, readings.sites.is_state.astype(float)
         # Not the readings themselves, which a gain of 1 would then explain, noise and all.
         size = is_state * _uniform(readings)
         return self.under.terms(readings) | {

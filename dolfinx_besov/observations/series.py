@@ -83,8 +83,8 @@ def in_bins(
         independent: Whether errors are known to be independent, so that all of them average out.
     """
     sites, since = readings.sites, np.zeros(len(readings))
-    for number, times in enumerate(switches):
-        own = (sites.experiment == number) & sites.is_state
+    for experiment, times in enumerate(switches):
+        own = (sites.experiment == experiment) & sites.is_state
         since[own] = times[(np.searchsorted(times, sites.time[own]) - 1).clip(min=0)]
     series = np.where(sites.is_state, series_of(readings), -1 - np.arange(len(readings)))
     frame = pd.DataFrame(

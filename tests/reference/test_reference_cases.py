@@ -66,18 +66,39 @@ def test_the_default_method_corrects_itself_on_a_strongly_nonlinear_problem(refe
     sharp = published.query("mc_error_2sigma / mean_theta < 2e-4")
     found = result.predict(sharp[["x", "y"]])
     errors = np.log(found["coefficient_mean"] / sharp["mean_theta"].to_numpy()) / found["theta_sd"]
-    assert result.summary["correction"] == "sampling"
-    # Twice the Monte Carlo error of 100 effective draws.
+    assert result.summary["correction"] == "refitting"
+    # The Gaussian fit alone is off by 0.47.
     assert np.sqrt(np.mean(errors**2)) < 0.2
 
 
-@pytest.mark.parametrize(
-    ("case", "limits"), [("blocks", (0.37, 0.31)), ("smooth", (np.inf, 0.045))]
-)
-def test_the_defaults_recover_the_field_and_the_noise(reference, case, limits):
-    result = run(reference, f"{case}/defaults.toml")
+def against_truth(reference, case, result):
+    """θ's relative L¹ and L² errors, the share inside its 90% intervals, and their score."""
     truth = pd.read_csv(reference / "cases" / case / "truth.csv")
-    error = result.predict(truth[["x", "y"]])["theta_mean"] - truth["theta"]
-    for order, limit in enumerate(limits, start=1):
-        assert np.linalg.norm(error, order) < limit * np.linalg.norm(truth["theta"], order)
+    found = result.fields[["theta_mean", "theta_sd"]].to_dataframe()
+    order, theta = np.lexsort((found.x, found.y)), truth.sort_values(["y", "x"])["theta"].values
+    error, sd = abs(found["theta_mean"].values[order] - theta), found["theta_sd"].values[order]
+    norms = [np.linalg.norm(error, n) / np.linalg.norm(theta, n) for n in (1, 2)]
+    score = np.mean(3.29 * sd + 20 * np.maximum(error - 1.645 * sd, 0))
+    return *norms, np.mean(error < 1.645 * sd), score
+
+
+@pytest.mark.parametrize(
+    ("case", "prior", "limits"),
+    [("blocks", "edges", (0.18, 0.26, 0.25)), ("smooth", "matern", (0.03, 0.03, 0.06))],
+)
+def test_the_defaults_recover_the_field_and_the_noise(reference, case, prior, limits):
+    result = run(reference, f"{case}/defaults.toml")
+    first, second, coverage, score = against_truth(reference, case, result)
+    assert np.all(np.array([first, second, score]) < limits)
+    assert 0.85 < coverage < 0.999
+    assert result.summary["priors"][prior] > 0.7
     assert result.summary["noise"] == pytest.approx(0.002, rel=0.1)
+
+
+def test_draws_of_channels_fit_the_readings(reference):
+    result = run(reference, "rivers/tomography.toml")
+    first, _, coverage, _ = against_truth(reference, "rivers", result)
+    assert first < 0.4
+    assert 0.85 < coverage < 0.97
+    assert result.summary["draw_misfit"]["q90"] < 1.5
+    assert result.fields["coefficient_mean"].max() < 10
