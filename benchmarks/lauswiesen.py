@@ -20,7 +20,7 @@ def main() -> None:
         pd.read_csv(folder / "series.csv"),
     )
     say("Held out", "Residual (mm)", "Error (mm)", "Coverage", "Seconds")
-    for test in "none", *series["experiment"].unique():
+    for test in *series["experiment"].unique(), "none":
         start = time.monotonic()
         result = problem.with_data(series.assign(use=series["experiment"] != test)).run(
             progress=False

@@ -7,7 +7,7 @@ import numpy as np
 
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.fingerprint import fingerprints
-from dolfinx_besov.app.fitted_readings import Fitted, against_baseline, prepare
+from dolfinx_besov.app.fitted_readings import Fitted, against_baseline, prepare, with_uniform
 from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
@@ -107,9 +107,11 @@ class Case:
             _batches(sites, self._wells),
             data.has_sigma,
         )
-        if data.baseline is None:
-            return readings
-        return against_baseline(readings, data.baseline, self.forward)
+        if data.baseline is not None:
+            return against_baseline(readings, data.baseline, self.forward)
+        if self.forward.is_transient:
+            return with_uniform(readings, data.is_fitted, self.forward)
+        return readings
 
     @cached_property
     def fitted(self) -> Fitted:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.core.errors import InputError, SolverError
@@ -11,6 +12,7 @@ from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.level import best_level
 from dolfinx_besov.models.forward import Forward
+from dolfinx_besov.models.physics import Wells
 from dolfinx_besov.observations.baseline import BetweenSurveys
 from dolfinx_besov.observations.noise import HeavyTailed, Noise
 from dolfinx_besov.observations.readings import Readings
@@ -45,7 +47,7 @@ def prepare(readings: Readings, settings: Settings, forward: Forward) -> Fitted:
     if is_literal or not readings.states:
         return replace(fitted, noise=noise)
     if data.baseline is not None:
-        noise = BetweenSurveys(noise.sd, noise)
+        noise = BetweenSurveys(noise.sd, noise, _rates(forward))
         fitted = replace(fitted, readings=(readings := noise.first_guess(readings)))
     series = series_of(readings[: readings.states]) if forward.is_transient else np.zeros(1, int)
     if np.bincount(series).max() < SHORTEST or np.ptp(readings.sites.time[: series.size]) == 0:
@@ -73,6 +75,30 @@ def against_baseline(readings: Readings, baseline: Array, forward: Forward) -> R
     return replace(
         readings, value=readings.value + uniform - np.nan_to_num(baseline), uniform=uniform
     )
+
+
+def with_uniform(readings: Readings, is_fitted: Mask, forward: Forward) -> Readings:
+    """With the change in time that the background gives, at the readings' scale. Collective."""
+    if not (rows := is_fitted & readings.sites.is_state).any():
+        return readings
+    guess = _guess(readings, forward)
+    times = pd.Series(np.nan_to_num(readings.sites.time)).groupby(series_of(readings))
+    change = guess - guess[times.transform("idxmin")]
+    values = pd.Series(readings.value[rows]).groupby(series_of(readings)[rows])
+    changes = pd.Series(change[rows]).groupby(series_of(readings)[rows])
+    factor = np.sqrt(values.var().sum() / (changes.var().sum() or np.inf))
+    return replace(readings, uniform=factor * change)
+
+
+def _rates(forward: Forward) -> pd.DataFrame:
+    def row(wells: Wells | None) -> pd.Series:
+        if wells is None:
+            return pd.Series(dtype=float)
+        places = zip(wells.places.group, wells.places.points, strict=True)
+        names = [group or str(point) for group, point in places]
+        return pd.Series(wells.rates).groupby(np.array(names)).sum()
+
+    return pd.DataFrame([row(each.wells) for each in forward.experiments.values()]).fillna(0)
 
 
 def _switches(forward: Forward) -> list[Array]:

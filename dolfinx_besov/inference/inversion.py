@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ class Inversion:
             )
         constant = np.log(readings.sigma * readings.inflation).sum() + np.log(totals).sum() / 2
         constant += fixed * np.log(2 * np.pi) / 2
-        scaled = rows.data.size - fixed
+        scaled, freedom = rows.data.size - fixed, ceil(freedom / self.noise.redundancy)
         return Likelihood(scaled, freedom, fixed, rows.leftover, constant, self._noise_level())
 
     @property

@@ -26,6 +26,11 @@ class Noise:
 
     sd: float | Literal["learn"] | None = None
 
+    @property
+    def redundancy(self) -> float:
+        """How many readings share each independent error."""
+        return 1.0
+
     def terms(self, readings: Readings) -> dict[str, Prior]:
         """Errors that readings share, by name. Each prior's `field` takes rows for points."""
         return {}
@@ -53,6 +58,10 @@ class Layered(Noise):
     """Further errors, on top of the noise `under` them."""
 
     under: Noise = Noise()
+
+    @property
+    def redundancy(self) -> float:
+        return self.under.redundancy
 
     def revised(self, readings: Readings, check: CrossCheck) -> Readings:
         return self.under.revised(readings, check)

@@ -44,7 +44,7 @@ class Readings:
         row: Its number among all the readings, by which shared errors know it.
         batch: Equal for readings that say much the same, and so are held out together.
         has_sigma: Whether the state's came with a sigma.
-        uniform: With a baseline, what the model gives for its uniform body.
+        uniform: What the model gives for a uniform body, if errors grow with that.
     """
 
     sites: Sites

@@ -24,6 +24,7 @@ SHORTEST = 6
 _BINS_PER_DECADE = 6
 _BINS_PER_RANGE = 16
 _TIME_CELLS = 16
+_TYPICAL_GAIN = 0.03
 # However often a logger reads, a bin is worth no more independent readings than this.
 _MOST_INDEPENDENT = 8
 # A spike lies this many interquartile ranges from its bin's median.
@@ -38,7 +39,8 @@ def series_of(readings: Readings) -> Indices:
 class Serial(Layered):
     """Adds to each series an error whose correlation falls as exp(−lag / `time`).
 
-    If `time` is `None`, it is learned.
+    If `time` is `None`, it is learned. Each series and each experiment may also be off by a
+    factor, as from a well's skin or a misread rate.
     """
 
     time: float | None = None
@@ -53,7 +55,13 @@ class Serial(Layered):
         starts = pattern.size * np.arange(len(readings) + 1)
         matrix = sparse.csr_array(((values * is_state[:, None]).ravel(), columns.ravel(), starts))
         drift = SharedErrors(matrix, readings.typical_error, pattern)
-        return self.under.terms(readings) | {"drift": drift}
+        terms: dict[str, Prior] = {"drift": drift}
+        if readings.uniform is not None:
+            groups = {"series": series_of(readings), "experiment": readings.sites.experiment}
+            for name, group in groups.items():
+                size = readings.uniform * is_state
+                terms[f"{name} gains"] = SharedErrors.by_group(group, size, _TYPICAL_GAIN)
+        return self.under.terms(readings) | terms
 
 
 @dataclass(frozen=True, eq=False)
