@@ -17,7 +17,7 @@ import dolfinx_besov as besov
 from benchmarks.cases import say
 from dolfinx_besov.geometry.locate import locate
 
-THRESHOLDS = np.geomspace(0.05, 2, 12)
+THRESHOLDS = np.geomspace(0.2, 3, 16)
 
 
 def image(result: besov.Result, mesh: besov.Mesh, x: np.ndarray, y: np.ndarray) -> np.ndarray:

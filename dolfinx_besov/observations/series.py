@@ -46,22 +46,30 @@ class Serial(Layered):
     time: float | None = None
 
     def terms(self, readings: Readings) -> dict[str, Prior]:
-        time, is_state = readings.sites.time, readings.sites.is_state
-        ends = np.unique(np.quantile(time[is_state], np.linspace(0, 1, _TIME_CELLS + 1)))
-        lattice = Lattice((ends,), ends[[0, -1], None], Region(ends[:1], ends[-1:]))
-        pattern = Matern(lattice, 1.0, self.time and [2 * self.time], 0.5)  # type: ignore[arg-type]
-        values = pattern.at(np.nan_to_num(time)[:, None]).apply(np.eye(pattern.size))
-        columns = pattern.size * series_of(readings)[:, None] + np.arange(pattern.size)
-        starts = pattern.size * np.arange(len(readings) + 1)
-        matrix = sparse.csr_array(((values * is_state[:, None]).ravel(), columns.ravel(), starts))
-        drift = SharedErrors(matrix, readings.typical_error, pattern)
-        terms: dict[str, Prior] = {"drift": drift}
+        time, is_state = np.nan_to_num(readings.sites.time), readings.sites.is_state
+        terms = {"drift": _wandering(readings, time, self.time)}
+        if self.time is None:
+            # The model's own errors follow a response, which unfolds in the logarithm of time.
+            terms["early drift"] = _wandering(readings, np.log(time + time[time > 0].min()), None)
         if readings.uniform is not None:
             groups = {"series": series_of(readings), "experiment": readings.sites.experiment}
             for name, group in groups.items():
                 size = readings.uniform * is_state
                 terms[f"{name} gains"] = SharedErrors.by_group(group, size, _TYPICAL_GAIN)
         return self.under.terms(readings) | terms
+
+
+def _wandering(readings: Readings, clock: Array, time: float | None) -> Prior:
+    """An Ornstein–Uhlenbeck process for each series."""
+    is_state = readings.sites.is_state
+    ends = np.unique(np.quantile(clock[is_state], np.linspace(0, 1, _TIME_CELLS + 1)))
+    lattice = Lattice((ends,), ends[[0, -1], None], Region(ends[:1], ends[-1:]))
+    pattern = Matern(lattice, 1.0, None if time is None else [2 * time], 0.5)
+    values = pattern.at(clock[:, None]).apply(np.eye(pattern.size)) * is_state[:, None]
+    columns = pattern.size * series_of(readings)[:, None] + np.arange(pattern.size)
+    starts = pattern.size * np.arange(len(readings) + 1)
+    matrix = sparse.csr_array((values.ravel(), columns.ravel(), starts))
+    return SharedErrors(matrix, readings.typical_error, pattern)
 
 
 @dataclass(frozen=True, eq=False)
