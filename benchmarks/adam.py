@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks.cases import given_or_standard, say
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.errors import SolverError
-from dolfinx_besov.inference.families.exponential import Exponential, prior_averages
+from dolfinx_besov.inference.families.fixed_shape import Exponential, prior_averages
 from dolfinx_besov.inference.fit import start_at
+from dolfinx_besov.inference.gauss_newton import TIGHT
 from dolfinx_besov.inference.methods.mean_field import MeanField, SampledMeanField
-from dolfinx_besov.inference.newton import TIGHT
 from dolfinx_besov.priors.exponential import entropy, log_normalizer
 
 FAMILY = Exponential(2)

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 import dolfinx_besov as besov
-from dolfinx_besov.app.forward import build_forward
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points
+from dolfinx_besov.app.placing import find_sites
 
 BLOCK = 32
 VALLEY = {

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from mpi4py import MPI
 
 from dolfinx_besov import Problem, study_rates
-from dolfinx_besov.app.forward import build_forward
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.inputs import read_inputs
 from dolfinx_besov.app.priors import Priors
 from dolfinx_besov.app.settings.problem_file import read_settings

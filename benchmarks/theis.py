@@ -22,11 +22,11 @@ from mpi4py import MPI
 from scipy.spatial import Delaunay, KDTree
 from scipy.special import exp1
 
-from dolfinx_besov.app.forward import build_forward
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points
 from dolfinx_besov.app.inputs import read_inputs
+from dolfinx_besov.app.placing import find_sites
 from dolfinx_besov.app.settings.problem_file import validate_settings
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
 from dolfinx_besov.core.maps import Array, Map
 from dolfinx_besov.core.ranks import Team, one_thread_per_rank
 from dolfinx_besov.geometry.mesh import Mesh

@@ -15,8 +15,8 @@ import pandas as pd
 from mpi4py import MPI
 
 from dolfinx_besov import Problem
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.forecasts import Forecasts
-from dolfinx_besov.app.forward import build_forward
 
 SIZE, CELLS, RECHARGE, SPREAD = np.array([2000.0, 1000.0]), np.array([32, 16]), 6e-9, 0.4
 WELL = pd.DataFrame({"x": [1250.0], "y": [500.0], "rate": [-0.004], "experiment": ["future"]})

@@ -15,7 +15,7 @@ from dolfinx_besov.app.residual_table import residual_table
 from dolfinx_besov.app.settings.prior import BESOV_KEYS
 from dolfinx_besov.app.stored_inputs import input_groups
 from dolfinx_besov.app.summary import summarize
-from dolfinx_besov.app.units import stated_system
+from dolfinx_besov.app.unit_system import stated_system
 from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array

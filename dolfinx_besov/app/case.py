@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.fingerprint import fingerprints
 from dolfinx_besov.app.fitted_readings import Fitted, against_baseline, prepare, with_uniform
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.priors import Priors
-from dolfinx_besov.app.readings import Observations, read_observations
+from dolfinx_besov.app.readings_table import Observations, read_observations
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.core.ranks import Team, shared_errors
 from dolfinx_besov.inference.anchor import Anchor
 from dolfinx_besov.inference.families.base import SampledFamily
-from dolfinx_besov.inference.families.exponential import Exponential
+from dolfinx_besov.inference.families.fixed_shape import Exponential
 from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.methods.mcmc import Effort

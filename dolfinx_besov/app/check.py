@@ -5,12 +5,12 @@ from contextlib import suppress
 import numpy as np
 
 from dolfinx_besov.app.case import Case, problem_sizes
+from dolfinx_besov.app.columns import coordinates
 from dolfinx_besov.app.findings.audit import rms
 from dolfinx_besov.app.findings.mesh_error import MeshError, why_not_estimated
 from dolfinx_besov.app.findings.open_level import level_before_fit, seeks_level
 from dolfinx_besov.app.memory import bytes_per_rank
 from dolfinx_besov.app.priors import Priors
-from dolfinx_besov.app.tables import coordinates
 from dolfinx_besov.app.theorems import theorem_lines
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array

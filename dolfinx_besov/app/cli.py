@@ -121,7 +121,7 @@ def run(
     start = time.monotonic()
     with catching_signals():
         with mpi_job() as leads:
-            from dolfinx_besov.report.verdict import closing_lines, verdict_of
+            from dolfinx_besov.report.wording import closing_lines, verdict_of
             from dolfinx_besov.results.forecasts import forecast_lines
 
             limit = _seconds(max_time) if max_time else float("inf")

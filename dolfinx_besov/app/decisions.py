@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.contributions import sensors_variances, unknowns_shares
 from dolfinx_besov.app.forecasts import Forecasts
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs, with_tables
 from dolfinx_besov.app.settings.problem_file import validate_settings
 from dolfinx_besov.app.stand_in import StandIn, stored_stand_in

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from dolfinx_besov.app.columns import column
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.placing import components, find_places
 from dolfinx_besov.app.settings.pde import BoundarySettings, ExperimentSettings
-from dolfinx_besov.app.sites import components, find_places
-from dolfinx_besov.app.tables import column
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.expressions import FREE, Expression
 from dolfinx_besov.geometry.mesh import Mesh

@@ -12,15 +12,15 @@ import pandas as pd
 import xarray as xr
 from mpi4py import MPI
 
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points, read_wells
 from dolfinx_besov.app.decisions import Decisions
 from dolfinx_besov.app.experiments import build_experiments
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
+from dolfinx_besov.app.placing import find_sites
 from dolfinx_besov.app.residual_table import with_columns
-from dolfinx_besov.app.sites import find_sites
 from dolfinx_besov.app.stored_inputs import stored_inputs
-from dolfinx_besov.app.tables import read_points, read_wells
-from dolfinx_besov.app.units import with_system
+from dolfinx_besov.app.unit_system import with_system
 from dolfinx_besov.app.unknowns import build_unknowns
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_DRAWS, MAX_TABLE_ENTRIES, require_at_most

@@ -10,12 +10,12 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import column, read_points
 from dolfinx_besov.app.experiments import Formulas, build_experiments
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs, with_tables
+from dolfinx_besov.app.placing import find_sites, require_complete
 from dolfinx_besov.app.settings.forecasts import ForecastSettings
-from dolfinx_besov.app.sites import find_sites, require_complete
-from dolfinx_besov.app.tables import column, read_points
 from dolfinx_besov.core.agreement import shared_errors
 from dolfinx_besov.core.errors import InputError, SolverError, suggest
 from dolfinx_besov.core.maps import Array, Map

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dolfinx_besov.app.columns import read_sites, read_wells
 from dolfinx_besov.app.known import read_known
 from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.settings.schema import Settings
 from dolfinx_besov.app.settings.values import KINDS
-from dolfinx_besov.app.tables import read_sites, read_wells
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.expressions import Expression
 from dolfinx_besov.core.limits import MAX_CELLS

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from dolfinx_besov.app.columns import column
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.tables import column
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.io.tables import Table
 

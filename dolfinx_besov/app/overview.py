@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from dolfinx_besov.app.case import Case
-from dolfinx_besov.app.units import stated_system
+from dolfinx_besov.app.unit_system import stated_system
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Indices
 from dolfinx_besov.geometry.mesh import Locations, Mesh

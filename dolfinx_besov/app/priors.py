@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.region import build_lattice, build_region, cell_extents, mesh_levels
+from dolfinx_besov.app.resolution import build_lattice, build_region, cell_extents, mesh_levels
 from dolfinx_besov.app.unknowns import build_unknowns
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array

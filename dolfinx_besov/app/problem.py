@@ -13,6 +13,7 @@ from mpi4py import MPI
 
 from dolfinx_besov.app.case import Case, build_case
 from dolfinx_besov.app.check import check_lines
+from dolfinx_besov.app.columns import axes, coordinates, read_points
 from dolfinx_besov.app.custom import require_sound_objects
 from dolfinx_besov.app.finished_run import Result, TableSource
 from dolfinx_besov.app.forecasts import Forecasts
@@ -23,7 +24,6 @@ from dolfinx_besov.app.memory import Sizes, require_memory
 from dolfinx_besov.app.parts import as_tables
 from dolfinx_besov.app.settings.problem_file import read_settings, validate_settings
 from dolfinx_besov.app.simulation import random_points, simulate_readings, true_field
-from dolfinx_besov.app.tables import axes, coordinates, read_points
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError

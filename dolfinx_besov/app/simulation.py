@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import axes, column, coordinates
 from dolfinx_besov.app.experiments import build_experiments
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.memory import Sizes, require_memory
+from dolfinx_besov.app.placing import find_sites, require_complete
 from dolfinx_besov.app.priors import Priors
-from dolfinx_besov.app.sites import find_sites, require_complete
-from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.limits import MAX_TABLE_ROWS, require_at_most

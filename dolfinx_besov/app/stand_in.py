@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dolfinx_besov.app.columns import column, read_points
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import column, read_points
+from dolfinx_besov.app.placing import find_sites
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array, Chain, Indices, Map
 from dolfinx_besov.core.ranks import Replicate

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import pandas as pd
 import xarray as xr
 
+from dolfinx_besov.app.columns import read_wells
 from dolfinx_besov.app.forecasts import Forecasts
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.settings.forecasts import ForecastSettings
-from dolfinx_besov.app.tables import read_wells
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.io.stored_table import stored_frame, table_dataset
 from dolfinx_besov.results.forecasts import summarize_forecasts

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from dolfinx_besov.app.columns import column, read_points
 from dolfinx_besov.app.forecasts import Forecasts, over_draws
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.sites import find_sites, require_complete
+from dolfinx_besov.app.placing import find_sites, require_complete
 from dolfinx_besov.app.stand_in import BLOCK, StandIn
-from dolfinx_besov.app.tables import column, read_points
 from dolfinx_besov.core.agreement import shared_errors
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.limits import MAX_CANDIDATES, MAX_SUGGESTED, require_at_most

@@ -11,10 +11,10 @@ from dolfinx_besov.core.driver import Driver
 from dolfinx_besov.core.ensemble import Ensemble, random_signs
 from dolfinx_besov.core.maps import Array, Map
 from dolfinx_besov.inference.fit import Fit, start_at, start_from
+from dolfinx_besov.inference.gauss_newton import LOOSE, Newton
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.methods.correlated import Correlated, log_evidence
 from dolfinx_besov.inference.methods.scale_mixture import ScaleMixture
-from dolfinx_besov.inference.newton import LOOSE, Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 from dolfinx_besov.priors.prior import Hyper, Prior

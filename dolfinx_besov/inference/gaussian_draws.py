@@ -11,9 +11,9 @@ from dolfinx_besov.core.maps import Array, LinearMap
 from dolfinx_besov.inference.anchor import Anchor
 from dolfinx_besov.inference.approximation import DRAWS, Approximation, levels_of, mean_squares
 from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.gauss_newton import LOOSE
 from dolfinx_besov.inference.hyperparameters import plausible_fits
 from dolfinx_besov.inference.methods.correlated import Correlated
-from dolfinx_besov.inference.newton import LOOSE
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.refit import refit
 

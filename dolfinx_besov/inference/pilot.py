@@ -63,4 +63,11 @@ def cross_check(anchor: Anchor) -> CrossCheck:
     survey = np.column_stack([sites.experiment, sites.component, ~sites.is_state])
     places = np.column_stack([places / (places.max() or 1), 10 * survey, np.log1p(sites.time)])
     sds = np.where(sites.is_state, fit.noise, 1)
-    return CrossCheck(-residuals / sds, left, right, readings.inflation, np.nan_to_num(places))
+    return CrossCheck(
+        -residuals / sds,
+        left,
+        right,
+        readings.inflation,
+        np.nan_to_num(places),
+        readings.value / readings.sigma / sds,
+    )

@@ -12,13 +12,13 @@ from dolfinx_besov.inference.anchor import Anchor, gaussian_method
 from dolfinx_besov.inference.approximation import DRAWS, Approximation
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.gauss_newton import USUAL
 from dolfinx_besov.inference.gaussian_draws import gaussian_approximation
 from dolfinx_besov.inference.inversion import Inversion
 from dolfinx_besov.inference.methods.elbo import Elbo, Estimate
 from dolfinx_besov.inference.methods.mcmc import Chains, Effort, Sampler
 from dolfinx_besov.inference.methods.mean_field import fit_mean_field, mean_field_approximation
 from dolfinx_besov.inference.methods.mode import mode_approximation
-from dolfinx_besov.inference.newton import USUAL
 from dolfinx_besov.inference.pilot import cross_check, screened_fit
 from dolfinx_besov.inference.refit import Departure, measure_departure
 from dolfinx_besov.inference.search import choose

@@ -5,7 +5,7 @@ from functools import partial
 from dolfinx_besov.core.driver import Batch, Driver
 from dolfinx_besov.core.maps import Map
 from dolfinx_besov.inference.anchor import Anchor
-from dolfinx_besov.inference.newton import ROUGH
+from dolfinx_besov.inference.gauss_newton import ROUGH
 from dolfinx_besov.priors.prior import Hyper, Prior
 
 # At high contrast the tangent can promise a fit that the true model then misses by this much.

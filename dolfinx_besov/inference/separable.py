@@ -11,8 +11,8 @@ import numpy as np
 from dolfinx_besov.core.maps import Array, BlockProduct
 from dolfinx_besov.inference.families.base import Factors, Family
 from dolfinx_besov.inference.fit import Fit, site_floor
+from dolfinx_besov.inference.gauss_newton import Newton, Proposal
 from dolfinx_besov.inference.hyperparameters import improve_prior
-from dolfinx_besov.inference.newton import Newton, Proposal
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.target import Target
 

@@ -9,6 +9,7 @@ import numpy as np
 from dolfinx_besov.core.agreement import everywhere, shared_errors
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Indices, Mask
+from dolfinx_besov.models.bilinear import merged
 from dolfinx_besov.models.forcing import Forcing, Nodes, Schedule
 from dolfinx_besov.models.operators import Term
 from dolfinx_besov.models.parameters import Integrand, Parameters
@@ -16,7 +17,6 @@ from dolfinx_besov.models.physics import Experiment, Formula, Wells, part_of
 from dolfinx_besov.models.quadrature import Load, Region, load, mass
 from dolfinx_besov.models.sensors import place_matrix
 from dolfinx_besov.models.space import Space
-from dolfinx_besov.models.tensor import merged
 
 
 def floating_groups(experiments: Sequence[Experiment]) -> list[str]:

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Indices
+from dolfinx_besov.models.bilinear import TensorOperator
 from dolfinx_besov.models.domain import Domain
 from dolfinx_besov.models.operators import Term
 from dolfinx_besov.models.parameters import (
@@ -26,7 +27,6 @@ from dolfinx_besov.models.parameters import (
     variables_of,
 )
 from dolfinx_besov.models.space import Space
-from dolfinx_besov.models.tensor import TensorOperator
 from dolfinx_besov.observations.functionals import lagrange, shape_values
 
 CELLS_PER_BATCH = 20_000

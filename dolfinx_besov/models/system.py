@@ -12,6 +12,7 @@ from scipy import sparse
 from dolfinx_besov.core.agreement import everywhere, largest, shared_errors
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array, Indices, Mask
+from dolfinx_besov.models.bilinear import suits_tensor, tabulate
 from dolfinx_besov.models.conditions import Conditions, floating_groups
 from dolfinx_besov.models.constraints import Constraints, FreeLevels
 from dolfinx_besov.models.equations import EQUATIONS, Residual
@@ -25,7 +26,6 @@ from dolfinx_besov.models.quadrature import Region, mass
 from dolfinx_besov.models.solvers import SolverSettings
 from dolfinx_besov.models.space import Space
 from dolfinx_besov.models.symbols import Symbols
-from dolfinx_besov.models.tensor import suits_tensor, tabulate
 from dolfinx_besov.models.weak_form import WeakForm, users_code
 from dolfinx_besov.priors.unknown import COEFFICIENT
 

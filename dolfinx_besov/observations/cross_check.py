@@ -26,6 +26,7 @@ class CrossCheck:
             readings to the changes that they make in the fitted values.
         inflation: The factors that those sds already have.
         places: Where the readings are. Those of different experiments are far apart.
+        values: The readings over their plain sds.
     """
 
     residuals: Array
@@ -33,6 +34,7 @@ class CrossCheck:
     right: Array
     inflation: Array
     places: Array
+    values: Array
 
     @property
     def size(self) -> int:
@@ -75,7 +77,10 @@ class CrossCheck:
             without = residuals - column * residuals[row] / unexplained[row]
             remaining = (unexplained - column**2 / unexplained[row]).clip(min=1e-12)
             others, judged[row] = self._scores(without, remaining)[self._neighbours(row)], True
-            if not np.any(others / scores[row] > max(0.3, 3 * scale / abs(scores[row]))):
+            is_shared = np.any(others / scores[row] > max(0.3, 3 * scale / abs(scores[row])))
+            # Beside a jump, a smooth field misses a reading that a neighbour simply repeats.
+            gaps = abs(self.values[self._neighbours(row)] - self.values[row])
+            if not is_shared and gaps.min() > 3 * min(scale, 1):
                 found[row] = abs(residuals[row] / unexplained[row])
                 removed = np.vstack([removed, column / np.sqrt(unexplained[row])])
                 residuals, unexplained = without, remaining

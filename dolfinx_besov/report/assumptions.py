@@ -3,7 +3,7 @@
 from typing import Any
 
 from dolfinx_besov.report.stored import Stored
-from dolfinx_besov.report.verdict import number, prior_name
+from dolfinx_besov.report.wording import number, prior_name
 
 _LOOKS = {
     "matern": "Gradual changes, alike everywhere",

@@ -3,12 +3,12 @@
 import numpy as np
 import xarray as xr
 
-from dolfinx_besov.report import assumptions, charts, figures, quantities, series, tables
+from dolfinx_besov.report import assumptions, charts, figures, listings, quantities, series
 from dolfinx_besov.report.scene import bounds
 from dolfinx_besov.report.sheet import Sheet
 from dolfinx_besov.report.stored import Stored
 from dolfinx_besov.report.templating import render
-from dolfinx_besov.report.verdict import facts, headline, verdict_of
+from dolfinx_besov.report.wording import facts, headline, verdict_of
 
 
 def render_report(tree: xr.DataTree) -> str:
@@ -41,14 +41,14 @@ def render_report(tree: xr.DataTree) -> str:
         is_close_up=not np.array_equal(run.scene.box, bounds(run.mesh.points)),
         state=tree["state"].attrs if "state" in tree.children else None,
         series_left_out=len(records) - sum(map(len, panels)),
-        forecasts=tables.forecast_rows(run),
-        unknowns=tables.unknown_rows(run),
-        balance=tables.balance_rows(run),
-        worst=tables.worst_readings(run),
+        forecasts=listings.forecast_rows(run),
+        unknowns=listings.unknown_rows(run),
+        balance=listings.balance_rows(run),
+        worst=listings.worst_readings(run),
         assumptions=assumptions.assumption_rows(run),
         priors=assumptions.prior_rows(run),
-        columns=tables.column_rows(run),
-        settings=tables.setting_rows(run),
-        figures=tables.run_rows(run),
+        columns=listings.column_rows(run),
+        settings=listings.setting_rows(run),
+        figures=listings.run_rows(run),
         versions=run.record("versions"),
     )

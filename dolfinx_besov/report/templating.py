@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dolfinx_besov.report.verdict import number
+from dolfinx_besov.report.wording import number
 
 
 def render(template: str, **values: Any) -> str:

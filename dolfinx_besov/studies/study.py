@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dolfinx_besov.app.forward import build_forward
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.jobs.progress import choose_display
 from dolfinx_besov.app.memory import Sizes, require_memory

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.readings import Observations
+from dolfinx_besov.app.readings_table import Observations
 from dolfinx_besov.app.simulation import Field
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Chain, Map

@@ -9,7 +9,7 @@ from scipy import sparse
 from dolfinx_besov.core.maps import Array, Indices, LinearMap
 from dolfinx_besov.wavelets.basis import Basis
 from dolfinx_besov.wavelets.filters import DIGITS, refinement, scaling_values, translates
-from dolfinx_besov.wavelets.tensor import GridOperator, at_points
+from dolfinx_besov.wavelets.kronecker import GridOperator, at_points
 
 
 @dataclass(frozen=True)

@@ -117,5 +117,7 @@ def write_files(folder, stage):
 
 if __name__ == "__main__":
     # Few draws keep the file small.
-    with mock.patch.multiple("dolfinx_besov.inference.pipeline", DRAWS=48, _REFITTED_DRAWS=48):
+    with mock.patch.multiple(
+        "dolfinx_besov.inference.pipeline", DRAWS=48, _REFITTED_DRAWS={False: 48, True: 48}
+    ):
         write_files(HERE / f"format{FORMAT_VERSION}/defaults", "mean-field")

@@ -15,8 +15,8 @@ from dolfinx_besov.core.maps import Matrix
 from dolfinx_besov.inference.anchor import Anchor
 from dolfinx_besov.inference.coupled_precision import CoupledPrecision
 from dolfinx_besov.inference.fit import start_at
+from dolfinx_besov.inference.gauss_newton import LOOSE, ROUGH
 from dolfinx_besov.inference.methods.correlated import Correlated
-from dolfinx_besov.inference.newton import LOOSE, ROUGH
 from dolfinx_besov.inference.pilot import cross_check
 from dolfinx_besov.inference.refit import measure_departure
 from dolfinx_besov.priors.besov import Besov

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from dolfinx_besov.inference.families.exponential import Exponential
+from dolfinx_besov.inference.families.fixed_shape import Exponential
 from dolfinx_besov.inference.families.free import Free
 
 MEANS, CURVATURES = (

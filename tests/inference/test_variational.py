@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from dolfinx_besov.core.driver import Driver
-from dolfinx_besov.inference.families.exponential import Exponential
+from dolfinx_besov.inference.families.fixed_shape import Exponential
 from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.methods.correlated import log_evidence
 from dolfinx_besov.inference.methods.elbo import Elbo

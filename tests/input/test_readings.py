@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 from dolfinx_besov import InputError, Problem, load
+from dolfinx_besov.app.columns import read_points
 from dolfinx_besov.app.experiments import build_experiments
 from dolfinx_besov.app.inputs import read_inputs
-from dolfinx_besov.app.readings import read_observations
+from dolfinx_besov.app.readings_table import read_observations
 from dolfinx_besov.app.settings.problem_file import validate_settings
-from dolfinx_besov.app.tables import read_points
 from dolfinx_besov.io.stored_table import table_dataset
 from dolfinx_besov.io.units import conversion
-from dolfinx_besov.observations.screening import copies, no_data_codes
+from dolfinx_besov.observations.no_data import copies, no_data_codes
 
 CLEAN = "x,y,value\n10,20,0.5\n30,40,0.25\n"
 SITES = "name,x,y\nA,10,20\nT,30,40\nP,50,50\n"

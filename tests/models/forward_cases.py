@@ -9,9 +9,9 @@ from fem_cases import unit_box
 from mpi4py import MPI
 
 from dolfinx_besov import Problem
-from dolfinx_besov.app.forward import build_forward
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points
+from dolfinx_besov.app.placing import find_sites
 from dolfinx_besov.geometry.measures import cell_centres
 
 

@@ -16,7 +16,7 @@ from fem_cases import (
 )
 
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
-from dolfinx_besov.models import tensor
+from dolfinx_besov.models import bilinear as tensor
 from dolfinx_besov.models.equations import darcy, schroedinger
 from dolfinx_besov.models.operators import AssembledOperator
 from dolfinx_besov.models.parameters import Parameters

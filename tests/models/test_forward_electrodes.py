@@ -8,9 +8,9 @@ from forward_cases import CASES, POINTS, build, in_each, read, wavy
 from ufl import dx
 
 from dolfinx_besov import InputError, Mesh, Problem
-from dolfinx_besov.app.forward import build_forward
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points
+from dolfinx_besov.app.placing import find_sites
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.topology import boundary_facets
 from dolfinx_besov.models.equations import darcy

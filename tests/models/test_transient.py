@@ -12,12 +12,12 @@ from scipy.integrate import solve_ivp
 from scipy.special import erfc, exp1
 
 from benchmarks.theis import graded_mesh
-from dolfinx_besov.app.forward import build_forward
+from dolfinx_besov.app.building import build_forward
+from dolfinx_besov.app.columns import read_points
 from dolfinx_besov.app.inputs import read_inputs
-from dolfinx_besov.app.readings import read_observations
+from dolfinx_besov.app.placing import find_sites
+from dolfinx_besov.app.readings_table import read_observations
 from dolfinx_besov.app.settings.problem_file import read_settings, validate_settings
-from dolfinx_besov.app.sites import find_sites
-from dolfinx_besov.app.tables import read_points
 from dolfinx_besov.core.derivatives import adjoint_error, taylor_order
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.ranks import Team

@@ -6,8 +6,8 @@ import pytest
 from mpi4py import MPI
 
 from dolfinx_besov import Problem
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.experiments import Formulas
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.geometry.box import box_mesh
 from dolfinx_besov.geometry.locate import locate
 from dolfinx_besov.geometry.topology import all_facets

@@ -12,7 +12,7 @@ from report_cases import FORMULA, HOSTILE, loggers, pumping_test, regression, va
 
 from dolfinx_besov import InputError
 from dolfinx_besov.report.page import render_report
-from dolfinx_besov.report.series import find_series, series_charts, series_panels
+from dolfinx_besov.report.series_charts import find_series, series_charts, series_panels
 from dolfinx_besov.report.sheet import Sheet
 from dolfinx_besov.report.stored import Stored
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from dolfinx_besov.report.verdict import closing_lines
+from dolfinx_besov.report.wording import closing_lines
 
 NONE_HELD_OUT = {"count": 0, "rms_error": None, "rms_standardized_error": None, "coverage_90": None}
 FORMAT_1 = {
@@ -74,5 +74,5 @@ def test_exactly_the_chosen_values_are_printed():
 
 
 def test_the_closing_lines_do_not_load_matplotlib():
-    code = "import sys, dolfinx_besov.report.verdict; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, dolfinx_besov.report.wording; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

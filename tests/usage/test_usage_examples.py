@@ -9,7 +9,7 @@ from usage_helpers import ROOT, command, launch, relative_error
 
 import dolfinx_besov as besov
 from dolfinx_besov.app.experiments import build_experiments
-from dolfinx_besov.app.readings import read_observations
+from dolfinx_besov.app.readings_table import read_observations
 
 TEMPLATES = {"darcy": 0.3, "schroedinger": 0.15, "subdiffusion": 0.1, "direct": 0.2, "custom": 0.3}
 DEMOS = {"reaction_diffusion": 0.4, "elastography": 0.4}

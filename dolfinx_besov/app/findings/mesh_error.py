@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.case import Case
 from dolfinx_besov.app.findings.audit import Audit, Finding, rms
-from dolfinx_besov.app.forward import build_forward
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.locate import locate

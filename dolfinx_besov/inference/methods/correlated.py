@@ -10,7 +10,7 @@ import numpy as np
 
 from dolfinx_besov.inference.families.free import Free
 from dolfinx_besov.inference.fit import Fit
-from dolfinx_besov.inference.newton import USUAL, Newton
+from dolfinx_besov.inference.gauss_newton import USUAL, Newton
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.separable import Separable
 from dolfinx_besov.inference.target import Target

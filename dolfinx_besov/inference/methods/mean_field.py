@@ -10,8 +10,8 @@ from dolfinx_besov.core.maps import Array, LinearMap
 from dolfinx_besov.inference.approximation import Approximation
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.fit import Fit
+from dolfinx_besov.inference.gauss_newton import LOOSE, TIGHT
 from dolfinx_besov.inference.methods.elbo import Bound
-from dolfinx_besov.inference.newton import LOOSE, TIGHT
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.separable import Separable
 from dolfinx_besov.inference.sketch import sketch_jacobian

@@ -12,7 +12,7 @@ from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array, BlockProduct
 from dolfinx_besov.inference.coupled_precision import SparseRoot
 from dolfinx_besov.inference.fit import Fit
-from dolfinx_besov.inference.newton import USUAL, Newton, Proposal
+from dolfinx_besov.inference.gauss_newton import USUAL, Newton, Proposal
 from dolfinx_besov.inference.target import Target
 
 _INNER_STEPS = 4

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from dolfinx_besov.app.columns import axes, column, read_points
 from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.labels import forecast_experiments, refuse_near_labels, refuse_unread_wells
-from dolfinx_besov.app.sites import find_sites, require_complete
-from dolfinx_besov.app.tables import axes, column, read_points
-from dolfinx_besov.app.units import time_unit
+from dolfinx_besov.app.placing import find_sites, require_complete
+from dolfinx_besov.app.unit_system import time_unit
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.geometry.measures import cell_volumes
@@ -18,7 +18,7 @@ from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.io.columns import is_titled
 from dolfinx_besov.io.tables import Table
 from dolfinx_besov.models.physics import Experiment
-from dolfinx_besov.observations.screening import copies, no_data_codes
+from dolfinx_besov.observations.no_data import copies, no_data_codes
 from dolfinx_besov.observations.sites import Sites
 
 # A reading is at a well if it is within this share of the cell's width, which allows rounding.

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from dolfinx_besov.app.columns import axes, column, coordinates
 from dolfinx_besov.app.inputs import Inputs
-from dolfinx_besov.app.tables import axes, column, coordinates
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.maps import Indices, Mask
 from dolfinx_besov.geometry.mesh import Mesh

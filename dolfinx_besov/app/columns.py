@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dolfinx_besov.app.coordinate_checks import refuse_degrees, refuse_missing_axis
-from dolfinx_besov.app.units import in_common_units
+from dolfinx_besov.app.unit_system import in_common_units
 from dolfinx_besov.core.errors import suggest
 from dolfinx_besov.core.maps import Array, Mask
 from dolfinx_besov.geometry.mesh import Mesh
