@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from dolfinx_besov.report import assumptions, charts, figures, listings, quantities, series
+from dolfinx_besov.report import assumptions, charts, figures, listings, quantities, series_charts
 from dolfinx_besov.report.scene import bounds
 from dolfinx_besov.report.sheet import Sheet
 from dolfinx_besov.report.stored import Stored
@@ -14,8 +14,8 @@ from dolfinx_besov.report.wording import facts, headline, verdict_of
 def render_report(tree: xr.DataTree) -> str:
     """The page for the tree that `posterior.nc` holds."""
     run = Stored(tree)
-    records = series.find_series(run)
-    panels = series.series_panels(run, records)
+    records = series_charts.find_series(run)
+    panels = series_charts.series_panels(run, records)
     fields = [n for n, keys in run.settings.get("unknowns", {}).items() if keys.get("varies")]
     sheets: dict[str, Sheet | None] = {
         "forecasts": quantities.forecast_charts(run),
@@ -23,7 +23,7 @@ def render_report(tree: xr.DataTree) -> str:
         "estimate": figures.estimate_maps(run) if run.has_field else None,
         "unknowns": quantities.unknown_charts(run),
         "state": figures.state_maps(run),
-        "series": series.series_charts(run, panels) if panels else None,
+        "series": series_charts.series_charts(run, panels) if panels else None,
         "fit": charts.fit_charts(run),
         "learning": figures.learning_map(run) if run.has_field and run.has_intervals else None,
         "draws": figures.draw_maps(run) if run.has_field else None,
