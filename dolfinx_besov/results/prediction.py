@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.maps import Array
+from dolfinx_besov.geometry.measures import map_to_physical
 from dolfinx_besov.geometry.mesh import Locations, Mesh
 from dolfinx_besov.priors.unknown import COEFFICIENT, Unknown
 from dolfinx_besov.results.field_values import FieldAtPoints, summary_points
@@ -73,15 +74,20 @@ class FieldPredictor:
         unknown = self.unknown
         at = FieldAtPoints(unknown, self.mesh, locations)
         nearby = np.unique(at.from_summary.indices)
-        points = np.vstack([at.nodes, summary_points(unknown.element, self.mesh)[nearby]])
-        mean, deviations = self._deviations(points)
-        at_nodes, at_summary = np.vsplit(deviations, [len(at.nodes)])
+        places = map_to_physical(self.mesh, locations)
+        points = [at.nodes, places, summary_points(unknown.element, self.mesh)[nearby]]
+        ends = np.cumsum([len(at.nodes), len(places)])
+        means, deviations = self._deviations(np.vstack(points))
+        at_nodes, at_places, at_summary = np.vsplit(deviations, ends)
         stretch = self.summary_sd[nearby] / np.maximum(at_summary.std(axis=1), 1e-300)
         drawn = at.from_nodes @ at_nodes
         deviations = drawn * (at.from_summary[:, nearby] @ stretch)[:, None]
-        mean = at.from_nodes @ mean[: len(at.nodes)]
+        mean = at.from_nodes @ means[: ends[0]]
+        # Between its nodes, the element misses some of θ.
+        missed = (means[ends[0] : ends[1]] - mean) ** 2 + np.var(at_places - drawn, axis=1)
+        missed *= not self.posterior.is_format_1
         sample = None if self.posterior.is_normal else deviations
-        columns = self._summaries(at.background, mean, deviations.std(axis=1), sample)
+        columns = self._summaries(at.background, mean, deviations.std(axis=1), sample, missed)
         if count:
             # Draws that fit the readings through the true model would not, once stretched.
             is_kept = self.posterior.sampled and not self.posterior.is_format_1
@@ -92,9 +98,17 @@ class FieldPredictor:
         return columns
 
     def _summaries(
-        self, background: Array, mean: Array, sd: Array, deviations: Array | None
+        self,
+        background: Array,
+        mean: Array,
+        sd: Array,
+        deviations: Array | None,
+        missed: Array | float = 0,
     ) -> dict[str, Array]:
-        """From θ's draws less their mean, or else taking θ as normal."""
+        """From θ's draws less their mean, or else taking θ as normal.
+
+        `missed` is a further variance, which widens the sd and the interval.
+        """
         link, name, levels = self.unknown.link, self.unknown.name, [0.5, 0.05, 0.95]
         with np.errstate(over="ignore"):
             if deviations is None:
@@ -109,10 +123,12 @@ class FieldPredictor:
                 average = link(mean + deviations.T, background).mean(axis=0)
                 rule: Any = "linear" if self.posterior.is_format_1 else "weibull"
                 quantiles = list(mean + np.quantile(deviations, levels, axis=1, method=rule))
-            median, low, high = (link(quantile, background) for quantile in quantiles)
+            middle, z = quantiles[0], ndtri(levels[2])
+            below, above = (np.sqrt((q - middle) ** 2 + z**2 * missed) for q in quantiles[1:])
+            median, low, high = (link(middle + step, background) for step in (0, -below, above))
         return {
             theta_name(name, "mean"): mean,
-            theta_name(name, "sd"): sd,
+            theta_name(name, "sd"): np.sqrt(sd**2 + missed),
             f"{name}_mean": average,
             f"{name}_median": median,
             f"{name}_q05": low,

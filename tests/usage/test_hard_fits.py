@@ -1,6 +1,7 @@
 """Problems on which the defaults are easily led astray."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dolfinx_besov as besov
@@ -78,3 +79,13 @@ def test_refitted_draws_hold_a_rough_truth():
             )
         ]
     assert np.mean(np.abs(scores) < 1.645, axis=(0, 2)) == pytest.approx([0.9, 0.9], abs=0.05)
+
+
+def test_intervals_hold_a_sloping_field_away_from_the_cells_centres():
+    problem, random = besov.Problem(mesh=SQUARE, pde={"kind": "direct"}), np.random.default_rng(0)
+    points = pd.DataFrame(random.random((600, 2)), columns=["x", "y"])
+    truth = 4000 + np.sin(4 * points["x"]) * np.cos(3 * points["y"])
+    readings = points.assign(value=truth + 0.03 * random.standard_normal(600))[:300]
+    found = problem.with_data(readings).run(progress=False).predict(points[300:])
+    scores = (found["theta_mean"].values - truth[300:]) / found["theta_sd"].values
+    assert 0.7 < np.sqrt(np.mean(scores**2)) < 1.1
