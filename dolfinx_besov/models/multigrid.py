@@ -40,19 +40,21 @@ class Multigrid:
         return _Either(
             Deferred(lambda: self._factorizer.factorize(parts, is_symmetric=True)),
             Deferred(lambda: direct.factorize(parts, is_symmetric=True)),
-            columns,
         )
+
+
+def for_blocks(inverse: Factorization) -> Factorization:
+    """The inverse for products with blocks. They come many at a time, so a factorisation pays."""
+    return inverse.direct if isinstance(inverse, _Either) else inverse
 
 
 @dataclass(frozen=True)
 class _Either:
     iterative: Factorization
     direct: Factorization
-    columns: int
     is_definite = True
 
     def solve(self, loads: Array, transpose: bool = False) -> Array:
-        if loads.shape[1] <= self.columns:
-            with suppress(SolverError):
-                return self.iterative.solve(loads.copy(), transpose)
+        with suppress(SolverError):
+            return self.iterative.solve(loads.copy(), transpose)
         return self.direct.solve(loads, transpose)

@@ -17,6 +17,7 @@ from dolfinx_besov.core.agreement import total
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.core.sparse_kernels import multiply
 from dolfinx_besov.models.factorizations import Factorization
+from dolfinx_besov.models.multigrid import for_blocks
 from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.sensors import FEW_SENSORS, Sensors
 from dolfinx_besov.models.system import System
@@ -99,7 +100,7 @@ class Jacobian:
             if is_known := self._uses_adjoints(share.sensors, block):
                 changes = self._adjoints(share.sensors, solution).T @ _joined(loads)
             else:
-                changes = solution.inverse.solve(_joined(loads))
+                changes = _inverse(solution, block).solve(_joined(loads))
             for (share, _), change in zip(batch, np.hsplit(changes, len(batch)), strict=True):
                 result[share.rows] -= multiply(share.mix if is_known else share.matrix, change)
         return total(system.space.comm, result)
@@ -115,7 +116,7 @@ class Jacobian:
                 adjoints = self._adjoints(share.sensors, solution) @ mixed
             else:
                 loads = _joined([multiply(each.transposed, own) for each, own in weights])
-                adjoints = solution.inverse.solve(loads, transpose=True)
+                adjoints = _inverse(solution, block).solve(loads, transpose=True)
             result = self._pull_back([solution for _, solution in batch], adjoints, result)
             for (share, solution), own in zip(batch, np.hsplit(adjoints, len(batch)), strict=True):
                 if self._moves_boundary:
@@ -154,7 +155,8 @@ class Jacobian:
 
     def _adjoints(self, sensors: Sensors, solution: Solution) -> Array:
         def solve() -> Array:
-            return solution.inverse.solve(sensors.basis.T.toarray(order="C"), transpose=True)
+            loads = sensors.basis.T.toarray(order="C")
+            return for_blocks(solution.inverse).solve(loads, transpose=True)
 
         return self._once("adjoints", solution.inverse, solve)
 
@@ -177,6 +179,10 @@ class Jacobian:
         if (name, owner) not in self._kept:
             self._kept[name, owner] = compute()
         return self._kept[name, owner]
+
+
+def _inverse(solution: Solution, block: Array) -> Factorization:
+    return for_blocks(solution.inverse) if block.shape[1] > 1 else solution.inverse
 
 
 def _joined(blocks: list[Array]) -> Array:
