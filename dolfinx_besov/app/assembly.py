@@ -119,7 +119,8 @@ def _field_dataset(case: Case, outcome: Outcome, posterior: Posterior) -> xr.Dat
     points, sds = case.points[COEFFICIENT], np.split(np.sqrt(variances), ends)
     for unknown, mean, sd in zip(unknowns.values(), np.split(means, ends), sds, strict=True):
         place = "site" if len(mean) == len(points) else "cell"
-        summaries = FieldPredictor(unknown, mesh, posterior, sd).at_summary_points(mean)
+        predictor = FieldPredictor(unknown, mesh, posterior, sd)
+        summaries = predictor.at_summary_points(mean, case.forward.team.ensemble)
         columns |= {name: (place, values) for name, values in summaries.items()}
     prior_sd, prior_draws = _prior_fields(case, outcome)
     few = posterior.some_chains(_SHOWN_DRAWS)

@@ -65,10 +65,12 @@ class Anchor:
     def learn(
         driver: Driver, stage: str, inversion: Inversion, prior: Product, mean: Array
     ) -> "Anchor":
-        """From the prior, at a `mean`."""
+        """From the prior, at a `mean`. From so far off, a rough sketch would spoil its steps."""
         target = inversion.target(prior)
         start = driver.states.get(stage) or start_at(target, mean)
-        return _run(driver, stage, inversion, prior, target, start)
+        method = Correlated(target, start, LOOSE)
+        method.omitted_information = Newton.omitted_information
+        return _holding(target, Anchor(inversion, prior, driver.run(stage, method)))
 
     def to(self, driver: Driver, stage: str, inversion: Inversion) -> "Anchor":
         """The fit under the same prior to other readings."""

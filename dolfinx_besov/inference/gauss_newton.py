@@ -28,8 +28,8 @@ from dolfinx_besov.inference.target import Target
 # In nats per thousand coordinates. Fits that only guide a choice, or are one of many, stop sooner.
 TIGHT, USUAL, LOOSE, ROUGH = 0.02, 0.1, 0.5, 2.0
 _MAX_STEPS = 200
-# The Jacobian is sketched again once the mean has moved this many sds, root mean square.
-_DRIFT = 0.1
+# A large problem's sketch is renewed only once the gain is within this many tolerances.
+_NEARLY = 5
 
 
 class Proposal(NamedTuple):
@@ -54,10 +54,12 @@ class Newton(Method[Fit]):
     Attributes:
         learns: Whether it learns the noise and the prior's hyperparameters.
         omitted_information: What the sketch may leave out, relative to the prior's information.
+        drift: How far the mean may move before it is sketched again, in sds, root mean square.
     """
 
     learns = False
     omitted_information = 0.4
+    drift = 0.1
 
     def __init__(self, target: Target, start: Fit, tolerance: float) -> None:
         self.target, self._start = target, start
@@ -105,10 +107,10 @@ class Newton(Method[Fit]):
         gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
-            line = point.value, point.jvp(change[:, None])[:, 0]
+            residuals = point.value
             # Letting go of its factorisation halves the solver's memory.
             del point
-            mean, length = self._search(proposal, fit.mean, line, precision, costs[0], gain)
+            mean, length = self._search(proposal, fit.mean, residuals, precision, costs[0], gain)
         if length < 1 and fit.drift:
             return None
         moved = length * float(np.sqrt(distance / change.size))
@@ -121,7 +123,9 @@ class Newton(Method[Fit]):
         )
         result, cooling = self.cool(result, precision, length)
         remaining = max(gain, 0) * (1 + fit.damping) + unsettled + cooling
-        settled = fit.drift + moved < max(2 * _DRIFT, self.tolerance / 10)
+        settled = fit.drift + moved < max(2 * self.drift, self.tolerance / 10)
+        if remaining < _NEARLY * self.tolerance and not settled:
+            result = replace(result, drift=np.inf)
         converged = remaining < self.tolerance and settled
         stuck = length == 0 or state.status.step + 1 >= _MAX_STEPS
         status = state.status.next(min(remaining, max(gain, 0) + 1e6), converged, stuck)
@@ -142,7 +146,7 @@ class Newton(Method[Fit]):
         return replace(after, heading=heading, relaxation=relaxation)
 
     def _with_current_sketch(self, fit: Fit, point: Linearization) -> Fit:
-        if fit.drift > _DRIFT:
+        if fit.drift == np.inf or (fit.drift > self.drift and not self.target.is_large):
             sketch = sketch_jacobian(self.target, point, fit.sketch.directions)
             fit = replace(fit, sketch=sketch, drift=0.0)
         covariance, omitted = self.prior_covariance(fit), self.omitted_information
@@ -154,17 +158,17 @@ class Newton(Method[Fit]):
         self,
         proposal: Fit,
         origin: Array,
-        line: tuple[Array, Array],
+        residuals: Array,
         precision: Precision,
         cost: float,
         gain: float,
     ) -> tuple[Array, float]:
         """A point towards the proposal that lowers the true objective, and the step's length.
 
-        `line` has the residuals at the origin, and their linearised change over the whole step.
+        The `residuals` are the origin's. With an old sketch, only the whole step is tried.
         """
         target, noise, change = self.target, proposal.noise, proposal.mean - origin
-        before = target.likelihood.misfit(line[0], noise) + cost
+        sketch, before = proposal.sketch, target.likelihood.misfit(residuals, noise) + cost
 
         def decrease(mean: Array) -> float:
             try:
@@ -173,13 +177,13 @@ class Newton(Method[Fit]):
                 return -np.inf
             return before - misfit - self.cost(proposal, mean)
 
-        for length in 0.5 ** np.arange(16):
+        for length in 0.5 ** np.arange(1 if proposal.drift else 16):
             trial = origin + length * change
             achieved = decrease(trial)
             if -np.inf < achieved < 0.7 * length * gain:
                 # Precise data make a narrow, curved valley. Bend the step back into it.
-                departure = target.linearize(trial).value - line[0] - length * line[1]
-                bent = trial - precision.response(proposal.sketch.directions @ departure)
+                seen = sketch.directions @ (target.linearize(trial).value - residuals)
+                bent = trial - precision.response(seen - length * (sketch.rows @ change))
                 if (improved := decrease(bent)) > achieved:
                     trial, achieved = bent, improved
             if achieved > 0.1 * length * gain:

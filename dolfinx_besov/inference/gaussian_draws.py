@@ -38,7 +38,10 @@ def gaussian_approximation(
         before = mean_squares(target, draws - mean, field)
         draws, misfits = _refitted(driver, stage, anchor, variants, draws)
         mean = draws.mean(axis=0)
-        variance *= mean_squares(target, draws - mean, field) / before.clip(min=1e-300)
+        # The nearest field that fits tends to lie inward, so a loss of variance is not believed.
+        variance *= np.maximum(
+            mean_squares(target, draws - mean, field) / before.clip(min=1e-300), 1
+        )
     levels = np.repeat([levels_of(target, fit) for fit in variants], each, axis=0)
     return Approximation(
         mean,

@@ -119,7 +119,7 @@ class Inversion:
             self.ensemble,
             self.seed,
             block_width=int(np.clip(_BLOCK_ENTRIES // longest, 8, 32)),
-            direction_cost=4 * experiments if size > _LARGE_STATE else 1,
+            is_large=size > _LARGE_STATE,
             experiments=experiments,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -41,30 +41,27 @@ def stack(driver: Driver, pilot: Anchor, rivals: Sequence[Prior]) -> list[tuple[
 
     Collective.
     """
-    pilot, ensemble = pilot.alone(), pilot.inversion.ensemble
+    whole, ensemble = pilot.alone(), pilot.inversion.ensemble
     batch = np.unique(pilot.inversion.readings.batch, return_inverse=True)[1]
     # Not the user's seed, which must not sway the weights.
     fold = keyed_random(0, "folds").permutation(batch.max() + 1)[batch] % _FOLDS
 
-    @cache
-    def smooth(number: int) -> Anchor:
-        return pilot.to(Driver(), "", pilot.inversion.keeping(np.flatnonzero(fold != number)))
-
-    def trial(job: tuple[int, int]) -> Trial:
-        number, member = job
-        anchor = (
-            smooth(number).under(Driver(), "", rivals[member - 1]) if member else smooth(number)
-        )
-        scores = _held_out(anchor, pilot, np.flatnonzero(fold == number))
+    def trial(number: int, smooth: Anchor, member: int) -> Trial:
+        anchor = smooth.under(Driver(), "", rivals[member - 1]) if member else smooth
+        scores = _held_out(anchor, whole, np.flatnonzero(fold == number))
         return Trial(anchor.fit.without_sketch(), scores)
 
     running, trials = list(range(1 + len(rivals))), dict[tuple[int, int], Trial]()
     scores = np.empty((len(running), 0))
     for number in range(int(fold.max()) + 1):
+        stage, rest = f"fold-{number + 1}", pilot.inversion.keeping(np.flatnonzero(fold != number))
+        work = partial(
+            trial, number, pilot.to(driver, f"{stage}/{pilot.prior.lead.name}", rest).alone()
+        )
         # The dearest first, so that the ranks end together.
-        jobs = [(number, member) for member in reversed(running)]
-        done = driver.run(f"fold-{number + 1}", Batch(trial, jobs, ensemble, len(jobs))).items
-        trials |= dict(zip(jobs, done, strict=True))
+        jobs = running[::-1]
+        done = driver.run(stage, Batch(work, jobs, ensemble, len(jobs))).items
+        trials |= {(number, member): each for member, each in zip(jobs, done, strict=True)}
         scores = np.array(
             [np.concatenate([trials[n, m].scores for n in range(number + 1)]) for m in running]
         )
@@ -78,9 +75,9 @@ def stack(driver: Driver, pilot: Anchor, rivals: Sequence[Prior]) -> list[tuple[
     found = []
     for member, lead in enumerate([pilot.prior.lead, *rivals]):
         prior = pilot.prior.led_by(lead.following(pilot.prior.describe(pilot.fit.hyper)))
-        anchor = Anchor(pilot.inversion, prior, trials[0, member].fit)
+        anchor = Anchor(whole.inversion, prior, trials[0, member].fit)
         found.append((anchor, float(weights.get(member, 0))))
-    return _for_the_unseen(found, pilot)
+    return _for_the_unseen(found, whole)
 
 
 def _for_the_unseen(found: list[tuple[Anchor, float]], pilot: Anchor) -> list[tuple[Anchor, float]]:

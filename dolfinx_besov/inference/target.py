@@ -26,7 +26,7 @@ class Target:
     Attributes:
         residual: The map from the prior's coordinates to residuals.
         block_width: The most vectors to send through the Jacobian at once.
-        direction_cost: What a direction of a sketch costs, counted in rows of the exact Jacobian.
+        is_large: Whether solves are nearly the whole cost.
     """
 
     residual: Map
@@ -35,7 +35,7 @@ class Target:
     ensemble: Ensemble = field(default_factory=Ensemble)
     seed: int = 0
     block_width: int = 32
-    direction_cost: float = 1.0
+    is_large: bool = False
     experiments: int = 1
     _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
     _laws: dict[tuple, Law] = field(default_factory=dict, init=False)
@@ -43,6 +43,11 @@ class Target:
     @property
     def max_rank(self) -> int:
         return max_rank(self.prior.size, self.likelihood.scaled)
+
+    @property
+    def direction_cost(self) -> int:
+        """What a direction of a sketch costs, counted in rows of the exact Jacobian."""
+        return self.experiments if self.is_large else 1
 
     def law(self, hyper: Hyper) -> Law:
         if (key := tuple(hyper.values())) not in self._laws:

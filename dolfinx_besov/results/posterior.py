@@ -132,7 +132,7 @@ class Posterior:
 
     def batches(self, count: int) -> list[slice]:
         """Runs of `count` points, short enough for all their draws to fit in memory."""
-        length = max(2**24 // self.draws[..., 0].size, 1)
+        length = max(_BLOCK_ENTRIES // self.draws[..., 0].size, 1)
         return [slice(first, first + length) for first in range(0, count, length)]
 
     def groups(self, levels: Array) -> dict[str, xr.Dataset]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from dolfinx_besov.core.ensemble import keyed_random
+from dolfinx_besov.core.ensemble import Ensemble, keyed_random
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.measures import map_to_physical
 from dolfinx_besov.geometry.mesh import Locations, Mesh
@@ -43,21 +43,23 @@ class FieldPredictor:
     summary_sd: Array
     seed: int = 0
 
-    def at_summary_points(self, mean: Array) -> dict[str, Array]:
+    def at_summary_points(self, mean: Array, ensemble: Ensemble) -> dict[str, Array]:
+        """Collective."""
         points, posterior = summary_points(self.unknown.element, self.mesh), self.posterior
-        parts = []
-        for batch in [slice(None)] if posterior.is_normal else posterior.batches(len(points)):
-            deviations = None
+
+        def summaries(batch: slice) -> dict[str, Array]:
+            sd, deviations = self.summary_sd[batch], None
             if not posterior.is_normal:
                 deviations = self._deviations(points[batch])[1]
-                deviations *= (self.summary_sd[batch] / deviations.std(axis=1).clip(min=1e-300))[
-                    :, None
-                ]
-            background = self.unknown.background(points[batch])
-            parts.append(
-                self._summaries(background, mean[batch], self.summary_sd[batch], deviations)
+                drawn = np.sqrt(np.vecdot(deviations, deviations) / deviations.shape[1])
+                deviations *= (sd / drawn.clip(min=1e-300))[:, None]
+            return self._summaries(
+                self.unknown.background(points[batch]), mean[batch], sd, deviations
             )
-        return _joined(parts)
+
+        if posterior.is_normal:
+            return summaries(slice(None))
+        return _joined(ensemble.map(summaries, posterior.batches(len(points))))
 
     def at(self, locations: Locations, draws: int = 0) -> dict[str, Array]:
         """As values of the finite-element field, and with so many joint draws."""
@@ -68,7 +70,8 @@ class FieldPredictor:
     def _deviations(self, points: Array) -> tuple[Array, Array]:
         mean, by_chain = self.posterior.theta(points, unknown=self.unknown.name)
         deviations = by_chain.reshape(len(points), -1)
-        return mean, deviations - deviations.mean(axis=1, keepdims=True)
+        deviations -= deviations.mean(axis=1, keepdims=True)
+        return mean, deviations
 
     def _columns(self, locations: Locations, count: int) -> dict[str, Array]:
         unknown = self.unknown
@@ -122,7 +125,7 @@ class FieldPredictor:
             else:
                 average = link(mean + deviations.T, background).mean(axis=0)
                 rule: Any = "linear" if self.posterior.is_format_1 else "weibull"
-                quantiles = list(mean + np.quantile(deviations, levels, axis=1, method=rule))
+                quantiles = [mean + each for each in _quantiles(deviations, levels, rule)]
             middle, z = quantiles[0], ndtri(levels[2])
             below, above = (np.sqrt((q - middle) ** 2 + z**2 * missed) for q in quantiles[1:])
             median, low, high = (link(middle + step, background) for step in (0, -below, above))
@@ -147,6 +150,13 @@ class FieldPredictor:
             blends = random.standard_normal((length, extra)) / np.sqrt(length)
             chosen.append(centre + (by_chain[:, chain] - centre) @ blends)
         return np.hstack(chosen)
+
+
+def _quantiles(rows: Array, levels: list[float], rule: Any) -> Array:
+    """Of each row. Sorting is several times as fast as the selection in NumPy's own."""
+    ordered, ranks = np.sort(rows), np.quantile(np.arange(rows.shape[1]), levels, method=rule)
+    below, above = (ordered[:, rounded(ranks).astype(int)] for rounded in (np.floor, np.ceil))
+    return (below + ranks % 1 * (above - below)).T
 
 
 def _joined(parts: list[dict[str, Array]]) -> dict[str, Array]:

@@ -26,9 +26,9 @@ def fit_mean_field(
     driver: Driver, target: Target, family: SampledFamily, start: Fit, exact: bool
 ) -> Fit:
     """The linearised optimum. If `exact`, then the optimum of the true bound. Collective."""
-    fit = driver.run("mean-field", MeanField(target, family, start, TIGHT if exact else LOOSE))
     if not exact:
-        return fit
+        return driver.run("mean-field", RoughMeanField(target, family, start, LOOSE))
+    fit = driver.run("mean-field", MeanField(target, family, start, TIGHT))
     sampled = driver.run("sampled-mean-field", SampledMeanField(target, family, fit))
     return replace(sampled.fit, status=sampled.status)
 
@@ -48,6 +48,12 @@ class MeanField(Separable):
 
     def adapt(self, fit: Fit, precision: Precision) -> Fit:
         return replace(fit, curvature=fit.sketch.diagonal(fit.noise))
+
+
+class RoughMeanField(MeanField):
+    """Any fit gives a true bound, so one that is made only for that keeps its start's sketch."""
+
+    drift = np.inf
 
 
 @dataclass(frozen=True, eq=False)
