@@ -1,17 +1,26 @@
 """The default's errors on known fields, beside two rivals that are tuned against the truth.
 
-mpirun -n 2 python -m benchmarks.accuracy [FIELD ...]
+python -m benchmarks.accuracy [FIELD ...]
 """
 
 import sys
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 import dolfinx_besov as besov
-from benchmarks.cases import FIELDS, box, interval_figures, relative_errors, say, synthetic
+from benchmarks.cases import (
+    FIELDS,
+    box,
+    edge_coverage,
+    interval_figures,
+    relative_errors,
+    say,
+    synthetic,
+    weights,
+)
 
 NOISE, CELLS = 0.002, 64
 
@@ -29,13 +38,18 @@ def best_matern(problem: besov.Problem, theta: str) -> np.ndarray:
 
 def best_total_variation(problem: besov.Problem, theta: str, start: np.ndarray) -> np.ndarray:
     """The least errors of total variation's mode over its weight, by lagged diffusivity."""
-    case, truth = problem.case, problem.true_field(theta)["theta"].to_numpy()
+    case, truth = problem.case, problem.true_field(theta)
     readings, nodes = case.inversion.readings, case.forward.spaces["coefficient"].points
-    cell = (nodes * CELLS).astype(int) @ [1, CELLS]
+    cell, stored = (
+        (each * CELLS).astype(int) @ [1, CELLS] for each in (nodes, truth[["x", "y"]].values)
+    )
+    order = np.argsort(stored)[cell]
+    truth, start = truth["theta"].to_numpy()[order], start[order]
     along = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(CELLS, CELLS)).tolil()
     along[-1] = 0
-    slopes = [sparse.kron(*pair).tocsc()[:, cell] for pair in product_order(along)]
-    errors, x = [], start[cell]
+    slopes = [sparse.kron(*pair).tocsc() for pair in permutations([along, sparse.eye_array(CELLS)])]
+    slopes = [each[:, cell] for each in slopes]
+    errors, x = [], start
     for weight in (4, 2, 1, 0.5, 0.25):
         for step in range(24):
             if step % 6 == 0:
@@ -46,19 +60,24 @@ def best_total_variation(problem: besov.Problem, theta: str, start: np.ndarray) 
             precision = sum(each.T @ (bonds[:, None] * each) for each in slopes)
             spread = splu((precision + 1e-4 * sparse.eye_array(x.size)).tocsc()).solve(jacobian.T)
             x = spread @ np.linalg.solve(jacobian @ spread + np.eye(data.size), data)
-        errors.append(
-            [np.linalg.norm(x - truth[cell], n) / np.linalg.norm(truth, n) for n in (1, 2)]
-        )
+        errors.append([np.linalg.norm(x - truth, n) / np.linalg.norm(truth, n) for n in (1, 2)])
     return np.min(errors, axis=0)
 
 
-def product_order(along: sparse.sparray) -> list[tuple]:
-    """The Kronecker factors of the differences along each axis."""
-    return [(sparse.eye_array(CELLS), along), (along, sparse.eye_array(CELLS))]
-
-
 def main() -> None:
-    say("Field", "L¹", "L²", "Matérn L¹", "L²", "TV L¹", "L²", "Coverage", "Score", "Priors")
+    say(
+        "Field",
+        "L¹",
+        "L²",
+        "Matérn L¹",
+        "L²",
+        "TV L¹",
+        "L²",
+        "Coverage",
+        "Score",
+        "At edges",
+        "Priors",
+    )
     for name in sys.argv[1:] or FIELDS:
         theta, pde, mesh = (
             FIELDS[name],
@@ -69,8 +88,9 @@ def main() -> None:
         result = problem.run(progress=False)
         errors = [*relative_errors(problem, result, theta), *best_matern(problem, theta)]
         errors += list(best_total_variation(problem, theta, result.fields["theta_mean"].values))
-        figures = interval_figures(result, problem.true_field(theta)["theta"].to_numpy())
-        say(name, *errors, *figures, {k: round(w, 2) for k, w in result.summary["priors"].items()})
+        truth = problem.true_field(theta)["theta"].to_numpy()
+        figures = *interval_figures(result, truth), edge_coverage(result, truth)
+        say(name, *errors, *figures, weights(result))
 
 
 if __name__ == "__main__":

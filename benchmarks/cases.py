@@ -68,3 +68,16 @@ def interval_figures(result: besov.Result, truth: np.ndarray) -> tuple[float, fl
     error, sd = abs(result.fields["theta_mean"].values - truth), result.fields["theta_sd"].values
     score = 3.29 * sd + 20 * np.maximum(error - 1.645 * sd, 0)
     return float(np.mean(error < 1.645 * sd)), float(score.mean())
+
+
+def edge_coverage(result: besov.Result, truth: np.ndarray) -> float:
+    """The same share where θ changes by over 0.2 for each cell of a grid."""
+    cells = result.fields[["theta_mean", "theta_sd"]].to_dataframe().round({"x": 9, "y": 9})
+    cells = cells.assign(truth=truth, inside=abs(cells.theta_mean - truth) < 1.645 * cells.theta_sd)
+    grid = cells.pivot(index="y", columns="x")
+    inside = grid["inside"].values[np.hypot(*np.gradient(grid["truth"].values)) > 0.2]
+    return float(inside.mean()) if inside.size else np.nan
+
+
+def weights(result: besov.Result) -> str:
+    return ", ".join(f"{name} {w:.2f}" for name, w in result.summary["priors"].items() if w)

@@ -1,6 +1,6 @@
-"""The two large runs, each on two ranks.
+"""The large runs, each on two ranks.
 
-OMP_NUM_THREADS=1 python -m benchmarks.large [cube | readings | readings-defaults]
+OMP_NUM_THREADS=1 python -m benchmarks.large [cube | cube-defaults | readings | readings-defaults]
 """
 
 import sys
@@ -11,7 +11,7 @@ import pandas as pd
 import dolfinx_besov as besov
 from benchmarks import commands
 from benchmarks.cases import box, say
-from benchmarks.speed import BALL, DEFAULTS, Case
+from benchmarks.speed import BALL, DEFAULTS, Case, pumping
 
 # Flow along each axis in turn. The unknown constant is left out, since no flux is measured.
 FLOWS = {
@@ -26,6 +26,9 @@ CASES = {
         points=600,
         noise=0.001,
         theta=BALL,
+    ),
+    "cube-defaults": Case(
+        DEFAULTS | pumping(10, 3) | {"mesh": box(46, 3)}, points=1000, noise=0.001, theta=BALL
     ),
     "readings": Case(points=10**6),
     "readings-defaults": Case(DEFAULTS, points=10**6),

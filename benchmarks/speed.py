@@ -64,11 +64,10 @@ class Case:
             return commands.run(path, ranks)
 
 
-def pumping(count: int) -> dict:
-    x, y = np.random.default_rng(0).uniform(0.15, 0.85, (2, count))
-    wells = pd.DataFrame(
-        {"x": x, "y": y, "rate": 1.0, "experiment": [f"test {i}" for i in range(count)]}
-    )
+def pumping(count: int, dimension: int = 2) -> dict:
+    places = np.random.default_rng(0).uniform(0.15, 0.85, (dimension, count))
+    wells = pd.DataFrame(places.T, columns=list("xyz"[:dimension]))
+    wells = wells.assign(rate=1.0, experiment=[f"test {i}" for i in range(count)])
     return {"pde": {"source": 0, "wells": wells}}
 
 
@@ -88,10 +87,10 @@ def electrodes() -> Case:
     )
 
 
-def series() -> pd.DataFrame:
-    """Fifty sensors, each read at twenty times."""
+def series(times: int = 20) -> pd.DataFrame:
+    """Fifty sensors, each read at so many times."""
     sensors = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["x", "y"])
-    return sensors.merge(pd.DataFrame({"t": np.geomspace(0.005, 0.3, 20)}), how="cross")
+    return sensors.merge(pd.DataFrame({"t": np.geomspace(0.005, 0.3, times)}), how="cross")
 
 
 # A key that is `None` is left out of the problem file.
@@ -197,18 +196,26 @@ def features(*names: str) -> None:
 
 
 def scaling() -> None:
+    """With every default, but for the last two rows, which have a given prior."""
     multigrid = CUBE.tables | {"solver": {"petsc_options": {"pc_type": "hypre"}}}
     cube = replace(CUBE, tables=multigrid, points=100)
+    solid, flowing = replace(CUBE, tables=DEFAULTS, points=100), DEFAULTS | {"pde": {"storage": 1}}
     pairs = {
-        "Unknowns, 2-D": (Case(), Case(cells=204)),
-        "Unknowns, multigrid from 12³": (replace(cube, cells=12), replace(cube, cells=27)),
-        "Unknowns, multigrid from 16³": (replace(cube, cells=16), replace(cube, cells=34)),
+        "Cells, 2-D": (Case(DEFAULTS), Case(DEFAULTS, 204)),
+        "Cells, 3-D": (replace(solid, cells=12), replace(solid, cells=26)),
+        "Readings, 2-D": (Case(DEFAULTS), Case(DEFAULTS, points=10000)),
+        "Readings, 3-D": (replace(solid, cells=12), replace(solid, cells=12, points=1000)),
+        "Experiments, 2-D": tuple(Case(DEFAULTS | pumping(n), points=20 * n) for n in (2, 20)),
+        "Experiments, 3-D": tuple(
+            replace(solid, tables=DEFAULTS | pumping(n, 3), cells=12, points=20 * n)
+            for n in (2, 20)
+        ),
+        "Times": tuple(Case(flowing, 32, points=series(n)) for n in (20, 200)),
+        "Cells, multigrid from 12³": (replace(cube, cells=12), replace(cube, cells=27)),
         "Coefficients": (
             Case({"prior": {"max_level": 3}}, 128),
             Case({"prior": {"max_level": 6}}, 128),
         ),
-        "Observations": (Case(), Case(points=10000)),
-        "Experiments": (Case(pumping(2), points=40), Case(pumping(20), points=400)),
     }
     say("Ten times the", "Seconds", "then", "Ratio", "Memory ratio", "Factorisations", "then")
     for name, pair in pairs.items():
@@ -219,17 +226,19 @@ def scaling() -> None:
 
 
 def ranks() -> None:
-    """Medians of five. Two one-rank jobs at once show the most that the machine allows."""
-    case, rounds = Case({"prior": {"max_level": 5}}, 192), []
-    with case.written() as path, case.written() as twin, ThreadPoolExecutor() as pool:
-        for _ in range(5):
-            one, two = commands.run(path), commands.run(path, ranks=2)
-            pair = max(found["fit_wall_seconds"] for found in pool.map(commands.run, [path, twin]))
-            rounds.append([one["fit_wall_seconds"], two["fit_wall_seconds"], pair])
-    alone, split, paired = np.median(rounds, axis=0)
-    shared = replace(case, tables=case.tables | {"parallel": {"ranks_per_solve": 2}}).run(2)
-    say("1 rank (s)", "2 ranks (s)", "Speed-up", "The most", "Sharing solves (s)", "GB per rank")
-    say(alone, split, alone / split, 2 * alone / paired, shared["fit_wall_seconds"], two["memory"])
+    """Medians of three. Two one-rank jobs at once show the most that the machine allows."""
+    say("Prior", "1 rank (s)", "2 ranks (s)", "Speed-up", "The most", "GB per rank")
+    for name, tables in ("Every default", DEFAULTS), ("Given", {"prior": {"max_level": 5}}):
+        case, rounds = Case(tables, 192), []
+        with case.written() as path, case.written() as twin, ThreadPoolExecutor() as pool:
+            for _ in range(3):
+                one, two = commands.run(path), commands.run(path, ranks=2)
+                pair = max(
+                    found["fit_wall_seconds"] for found in pool.map(commands.run, [path, twin])
+                )
+                rounds.append([one["fit_wall_seconds"], two["fit_wall_seconds"], pair])
+        alone, split, paired = np.median(rounds, axis=0)
+        say(name, alone, split, alone / split, 2 * alone / paired, two["memory"])
 
 
 def other_commands() -> None:
