@@ -14,6 +14,8 @@ _NEIGHBOURS = 3
 # A real field surprises its prior far more often than Gaussian errors surprise their own law. So
 # against an outlier, the field's part in a prediction's sd counts this many times.
 _FIELD_TAILS = 3.0
+# A reading with this share of the squared scores sways what is learned.
+_SWAYING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,10 @@ class CrossCheck:
             is_shared = np.any(others / scores[row] > max(0.3, 3 * scale / abs(scores[row])))
             # Beside a jump, a smooth field misses a reading that a neighbour simply repeats.
             gaps = abs(self.values[self._neighbours(row)] - self.values[row])
-            if not is_shared and gaps.min() > 3 * min(scale, 1):
+            # One that is too small to have roughened the field is judged as it would be next time.
+            is_wild = abs(self._scores(residuals, unexplained, _FIELD_TAILS)[row]) > least * scale
+            is_wild |= (scores[row] / scale) ** 2 > _SWAYING * self.size
+            if is_wild and not is_shared and gaps.min() > 3 * min(scale, 1):
                 found[row] = abs(residuals[row] / unexplained[row])
                 removed = np.vstack([removed, column / np.sqrt(unexplained[row])])
                 residuals, unexplained = without, remaining

@@ -56,9 +56,12 @@ def test_values_by_multigrid_are_those_of_a_factorisation(case, iterations, monk
     # Where multigrid does not converge, the factorisation takes over.
     assert forward.counts.factorizations - before == 1 + (iterations == 1)
     np.testing.assert_allclose(found.value, expected.value, atol=1e-9)
-    for block in np.ones((len(found.value), 1)), np.eye(len(found.value)):
+    rows = np.eye(len(found.value))
+    np.testing.assert_allclose(found.vjp(rows[:, :1]), expected.vjp(rows[:, :1]), atol=1e-9)
+    # A block is one of many, so even a narrow one is worth the factorisation.
+    for block in rows[:, :2], rows:
         np.testing.assert_allclose(found.vjp(block), expected.vjp(block), atol=1e-9)
-    assert forward.counts.factorizations - before == 2
+        assert forward.counts.factorizations - before == 2
 
 
 def test_a_split_mesh_gives_the_serial_answers():
