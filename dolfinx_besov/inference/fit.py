@@ -30,6 +30,7 @@ class Fit:
         damping: How stiffly the next step is tied to the mean, relative to the prior.
         heading: How the last step changed the hyperparameters, in their beliefs' sds.
         relaxation: The share of their wanted change that they are given.
+        ceiling: The largest `level` that may be learned.
     """
 
     mean: Array
@@ -45,6 +46,7 @@ class Fit:
     damping: float = 0.0
     heading: Array = field(default_factory=lambda: np.empty(0))
     relaxation: float = 1.0
+    ceiling: float = np.inf
     status: Status = Status()
 
     @property

@@ -32,7 +32,8 @@ def best_noise(target: Target, fit: Fit, precision: Precision) -> tuple[float, f
         return squares * np.exp(-2 * log) - freedom - (log - belief.centre) / belief.spread**2
 
     least = max(belief.lower, np.log(fit.noise / 10))
-    change = (brentq(slope, least, least + 200) if slope(least) > 0 else least) - np.log(fit.noise)
+    best = brentq(slope, least, least + 200) if slope(least) > 0 else least
+    change = min(best, np.log(fit.ceiling)) - np.log(fit.noise)
     return float(fit.noise * np.exp(fit.relaxation * change)), (freedom + 1) * change**2
 
 

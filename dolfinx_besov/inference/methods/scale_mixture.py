@@ -20,7 +20,11 @@ _DRAWS = 64
 
 
 class ScaleMixture(Newton):
-    """It learns the noise. The hyperparameters of the prior's other terms stay as they start."""
+    """It learns the noise. The hyperparameters of the prior's other terms stay as they start.
+
+    The fit that it starts from shows how little the noise can be. It never learns a larger one:
+    more noise flattens the field, and a flatter field leaves more noise, until nothing is left.
+    """
 
     learns = True
     omitted_information = 1.0
@@ -30,7 +34,8 @@ class ScaleMixture(Newton):
         self._coupling = coupling = target.prior.coupling
         if start.bonds is None:
             squares = coupling.squares(start.mean[:, None])
-            start = replace(start, bonds=coupling.precisions(squares + squares.mean()))
+            bonds = coupling.precisions(squares + squares.mean())
+            start = replace(start, bonds=bonds, ceiling=start.level)
         super().__init__(target, start, tolerance)
 
     def cost(self, fit: Fit, mean: Array) -> float:
