@@ -20,7 +20,7 @@ from dolfinx_besov.models.steady import SteadyModel
 from dolfinx_besov.models.subdiffusion import SubdiffusionModel
 from dolfinx_besov.models.system import System
 from dolfinx_besov.models.transient.initial import Initial
-from dolfinx_besov.models.transient.model import TransientModel
+from dolfinx_besov.models.transient.transient_model import TransientModel
 
 
 def build_forward(

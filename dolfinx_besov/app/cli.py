@@ -122,7 +122,7 @@ def run(
     with catching_signals():
         with mpi_job() as leads:
             from dolfinx_besov.report.wording import closing_lines, verdict_of
-            from dolfinx_besov.results.forecasts import forecast_lines
+            from dolfinx_besov.results.forecast_draws import forecast_lines
 
             limit = _seconds(max_time) if max_time else float("inf")
             loaded = besov.Problem.from_file(problem, overrides or ())

@@ -6,8 +6,8 @@ import pandas as pd
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.io.columns import split_unit
 from dolfinx_besov.io.tables import Table
+from dolfinx_besov.io.titles import split_unit
 
 _GEOGRAPHIC = {"lon", "long", "lng", "longitude", "lat", "latitude"}
 _DEGREES = {"°", "°e", "°n", "°w", "°s", "deg", "degree", "degrees"}

@@ -15,8 +15,8 @@ from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.geometry.measures import cell_volumes
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.io.columns import is_titled
 from dolfinx_besov.io.tables import Table
+from dolfinx_besov.io.titles import is_titled
 from dolfinx_besov.models.physics import Experiment
 from dolfinx_besov.observations.no_data import copies, no_data_codes
 from dolfinx_besov.observations.sites import Sites

@@ -12,7 +12,7 @@ from dolfinx_besov.app.inputs import Inputs
 from dolfinx_besov.app.settings.forecasts import ForecastSettings
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.io.stored_table import stored_frame, table_dataset
-from dolfinx_besov.results.forecasts import summarize_forecasts
+from dolfinx_besov.results.forecast_draws import summarize_forecasts
 from dolfinx_besov.results.posterior import stored_posterior
 
 _GROUP = "forecasts"

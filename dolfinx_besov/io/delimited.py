@@ -13,9 +13,9 @@ from dolfinx_besov.core.limits import (
     MAX_TABLE_ROWS,
     require_at_most,
 )
-from dolfinx_besov.io.columns import Columns
 from dolfinx_besov.io.headers import Header, find_header
 from dolfinx_besov.io.numerals import NUMBER
+from dolfinx_besov.io.titles import Columns
 
 _LINES_SEARCHED = 500
 _CHARACTERS_SEARCHED = 500_000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dolfinx_besov.core.errors import InputError
-from dolfinx_besov.io.columns import Columns
 from dolfinx_besov.io.numerals import NUMBER
+from dolfinx_besov.io.titles import Columns
 
 # In order of preference. A space stands for any run of spaces and tabs.
 _SEPARATORS = ",;\t| "

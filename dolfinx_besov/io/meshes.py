@@ -13,7 +13,7 @@ from dolfinx_besov.core.limits import MAX_MESH_BYTES
 from dolfinx_besov.geometry.consistency import require_groups_on_facets, require_no_flat_cells
 from dolfinx_besov.geometry.contacts import joined, require_no_overlap
 from dolfinx_besov.geometry.mesh import Mesh
-from dolfinx_besov.io.mesh_formats.building import build_mesh
+from dolfinx_besov.io.mesh_formats.cells_and_groups import build_mesh
 from dolfinx_besov.io.mesh_formats.elements import Content, Elements, renumbered
 from dolfinx_besov.io.text import read_bytes
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Mask
-from dolfinx_besov.io.columns import Columns, split_unit
 from dolfinx_besov.io.delimited import require_table_size, split_text
 from dolfinx_besov.io.numerals import (
     Cells,
@@ -25,6 +24,7 @@ from dolfinx_besov.io.numerals import (
 )
 from dolfinx_besov.io.table_writer import unguard
 from dolfinx_besov.io.text import read_text
+from dolfinx_besov.io.titles import Columns, split_unit
 from dolfinx_besov.io.units import conversion
 from dolfinx_besov.io.workbooks import is_workbook, sheet_as_text
 

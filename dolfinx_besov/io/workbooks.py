@@ -8,9 +8,9 @@ from typing import Any
 
 from dolfinx_besov.core.errors import InputError, suggest
 from dolfinx_besov.core.limits import MAX_WORKBOOK_BYTES
-from dolfinx_besov.io.columns import Columns
 from dolfinx_besov.io.delimited import header_of, require_table_size
 from dolfinx_besov.io.text import read_bytes
+from dolfinx_besov.io.titles import Columns
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

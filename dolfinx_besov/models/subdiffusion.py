@@ -8,8 +8,8 @@ from dolfinx_besov.models.parameters import Values
 from dolfinx_besov.models.system import System
 from dolfinx_besov.models.transient.gauges import Record
 from dolfinx_besov.models.transient.initial import Initial
-from dolfinx_besov.models.transient.model import TransientModel
 from dolfinx_besov.models.transient.trajectory import Stepping
+from dolfinx_besov.models.transient.transient_model import TransientModel
 from dolfinx_besov.priors.unknown import COEFFICIENT
 
 

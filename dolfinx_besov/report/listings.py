@@ -10,7 +10,7 @@ from dolfinx_besov.report.assumptions import plain_text
 from dolfinx_besov.report.quantities import forecast_unit, unknown_figures
 from dolfinx_besov.report.stored import Stored
 from dolfinx_besov.report.wording import estimate, number
-from dolfinx_besov.results.forecasts import forecast_lines
+from dolfinx_besov.results.forecast_draws import forecast_lines
 
 _WORST = 5
 

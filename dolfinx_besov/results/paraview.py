@@ -11,7 +11,7 @@ from dolfinx_besov.core.maps import Indices
 from dolfinx_besov.geometry.measures import jacobian_determinants
 from dolfinx_besov.geometry.mesh import Mesh
 from dolfinx_besov.geometry.shapes import is_simplex
-from dolfinx_besov.io.mesh_formats.building import VERTICES
+from dolfinx_besov.io.mesh_formats.cells_and_groups import VERTICES
 from dolfinx_besov.io.stored_mesh import stored_mesh
 
 

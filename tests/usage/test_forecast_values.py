@@ -7,7 +7,7 @@ from dolfinx import fem
 from dolfinx_besov import InputError, Problem
 from dolfinx_besov.app.building import build_forward
 from dolfinx_besov.app.forecasts import Forecasts
-from dolfinx_besov.results.forecasts import forecast_lines, summarize_forecasts
+from dolfinx_besov.results.forecast_draws import forecast_lines, summarize_forecasts
 
 STRIP = {"box": [[0], [10]], "cells": [20]}
 ENDS = {"xmin": {"value": 3}, "xmax": {"value": 1}}

@@ -89,3 +89,12 @@ def test_intervals_hold_a_sloping_field_away_from_the_cells_centres():
     found = problem.with_data(readings).run(progress=False).predict(points[300:])
     scores = (found["theta_mean"].values - truth[300:]) / found["theta_sd"].values
     assert 0.7 < np.sqrt(np.mean(scores**2)) < 1.1
+
+
+def test_the_edge_prior_learns_no_more_noise_than_a_smooth_field_needs():
+    def noise(kind):
+        problem = besov.Problem(**DARCY, prior={"kind": kind})
+        readings = problem.simulate("0.5 * sin(9 * x) * cos(7 * y)", points=60, noise=0.003)
+        return problem.with_data(readings).run(progress=False).summary["noise"]
+
+    assert 0.0015 < noise("edges") < 1.1 * noise("matern")
