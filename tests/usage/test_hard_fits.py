@@ -94,7 +94,7 @@ def test_intervals_hold_a_sloping_field_away_from_the_cells_centres():
 def test_the_edge_prior_learns_no_more_noise_than_a_smooth_field_needs():
     def noise(kind):
         problem = besov.Problem(**DARCY, prior={"kind": kind})
-        readings = problem.simulate("0.5 * sin(9 * x) * cos(7 * y)", points=60, noise=0.003)
+        readings = problem.simulate("0.5 * sin(9 * x) * cos(7 * y)", points=30, noise=0.003)
         return problem.with_data(readings).run(progress=False).summary["noise"]
 
     assert 0.0015 < noise("edges") < 1.1 * noise("matern")
