@@ -1,6 +1,6 @@
 """A model with its readings and their noise: what the posteriors under all priors share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from dolfinx_besov.core.ensemble import Ensemble
 from dolfinx_besov.core.errors import InputError
 from dolfinx_besov.core.maps import Array, Chain, Indices, Linearization, Map, Stack, Sum, Tangent
 from dolfinx_besov.core.ranks import Replicate, Team
-from dolfinx_besov.inference.target import Target
+from dolfinx_besov.inference.target import Latest, Target
 from dolfinx_besov.observations.condensation import condense
 from dolfinx_besov.observations.likelihood import Likelihood
 from dolfinx_besov.observations.noise import Noise
@@ -45,6 +45,7 @@ class Inversion:
     Attributes:
         points: Where each unknown's summaries are kept, the same on every rank.
         ensemble: Shares the work of its fits.
+        latest: Is shared by its targets, and by those of its copies.
     """
 
     forward: Predictor
@@ -54,6 +55,7 @@ class Inversion:
     team: Team
     ensemble: Ensemble
     seed: int = 0
+    latest: Latest = field(default_factory=dict)
 
     def keeping(self, rows: Indices) -> "Inversion":
         """The same with some of the readings."""
@@ -121,6 +123,7 @@ class Inversion:
             block_width=int(np.clip(_BLOCK_ENTRIES // longest, 8, 32)),
             is_large=size > _LARGE_STATE,
             experiments=experiments,
+            latest=self.latest,
         )
 
     @cached_property

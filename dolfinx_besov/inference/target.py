@@ -10,6 +10,8 @@ from dolfinx_besov.observations.likelihood import Likelihood
 from dolfinx_besov.priors.law import Law
 from dolfinx_besov.priors.prior import Hyper, Prior
 
+type Latest = dict[tuple[Map, bytes], Linearization]
+
 _MOST_RANK = 2000
 _SKETCH_ENTRIES = 40_000_000
 
@@ -27,6 +29,7 @@ class Target:
         residual: The map from the prior's coordinates to residuals.
         block_width: The most vectors to send through the Jacobian at once.
         is_large: Whether solves are nearly the whole cost.
+        latest: The one linearisation that is kept. Targets share it, since it may be very large.
     """
 
     residual: Map
@@ -37,7 +40,7 @@ class Target:
     block_width: int = 32
     is_large: bool = False
     experiments: int = 1
-    _latest: list[tuple[Array, Linearization]] = field(default_factory=list, init=False)
+    latest: Latest = field(default_factory=dict)
     _laws: dict[tuple, Law] = field(default_factory=dict, init=False)
 
     @property
@@ -58,10 +61,10 @@ class Target:
 
     def linearize(self, x: Array) -> Linearization:
         """Like the residual map's own, but it keeps the latest one, and only that, for reuse."""
-        if not (self._latest and np.array_equal(self._latest[0][0], x)):
-            self._latest.clear()
-            self._latest.append((x.copy(), self.residual.linearize(x)))
-        return self._latest[0][1]
+        if (key := (self.residual, x.tobytes())) not in self.latest:
+            self.latest.clear()
+            self.latest[key] = self.residual.linearize(x)
+        return self.latest[key]
 
     def gradient(self, point: Linearization, residuals: Array, noise: float) -> Array:
         """The misfit's gradient, if the residuals at `point` were the given ones."""
