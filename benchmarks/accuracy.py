@@ -26,10 +26,10 @@ NOISE, CELLS = 0.002, 64
 
 
 def best_matern(problem: besov.Problem, theta: str) -> np.ndarray:
-    """The least errors of ten Matérn priors, one of them learned, with the noise known."""
-    errors, grid = [], product((0.15, 0.4, 1), (0.5, 1, 3))
-    for keys in [{}, *({"sd": sd, "range": 0.4, "smoothness": nu} for sd, nu in grid)]:
-        prior = {"kind": "matern"} | keys
+    """The least errors of Matérn priors, over their sd and smoothness, with the noise known."""
+    errors = []
+    for sd, smoothness in product((0.15, 0.4, 1), (0.5, 1, 3)):
+        prior = {"kind": "matern", "sd": sd, "range": 0.4, "smoothness": smoothness}
         rival = besov.Problem(**dict(problem.settings) | {"prior": prior})
         rival = rival.with_data(problem.settings.data.file, noise=NOISE, outliers=False)
         errors.append(relative_errors(rival, rival.run(progress=False), theta))
