@@ -31,6 +31,7 @@ class Fit:
         heading: How the last step changed the hyperparameters, in their beliefs' sds.
         relaxation: The share of their wanted change that they are given.
         ceiling: The largest `level` that may be learned.
+        wanted_bonds: What the last update asked of the `bonds`, before its momentum was added.
     """
 
     mean: Array
@@ -47,6 +48,7 @@ class Fit:
     heading: Array = field(default_factory=lambda: np.empty(0))
     relaxation: float = 1.0
     ceiling: float = np.inf
+    wanted_bonds: Array | None = None
     status: Status = Status()
 
     @property
@@ -93,9 +95,8 @@ def start_at(
     hyper = {name: (hyper or {}).get(name, value) for name, value in guess.items()}
     law, level = target.law(hyper), level or likelihood.first_guess
     point = target.linearize(mean := law.centre if mean is None else mean)
-    misfit = np.sqrt(likelihood.sum_of_squares(point.value) / max(likelihood.freedom, 1))
     sketch, zero = sketch_jacobian(target, point, directions), np.zeros(mean.size)
-    temperature = max(misfit / level / COOLING, 1)
+    temperature = max(likelihood.typical(point.value) / level / COOLING, 1)
     return Fit(mean, zero, 1 / law.variances, zero, hyper, level, sketch, None, temperature)
 
 

@@ -24,6 +24,7 @@ from dolfinx_besov.inference.hyperparameters import best_noise
 from dolfinx_besov.inference.precision import Precision
 from dolfinx_besov.inference.sketch import extend, sketch_jacobian
 from dolfinx_besov.inference.target import Target
+from dolfinx_besov.inference.true_step import true_step
 
 # In nats per thousand coordinates. Fits that only guide a choice, or are one of many, stop sooner.
 TIGHT, USUAL, LOOSE, ROUGH = 0.02, 0.1, 0.5, 2.0
@@ -78,11 +79,17 @@ class Newton(Method[Fit]):
 
     def cool(self, fit: Fit, precision: Precision, length: float) -> tuple[Fit, float]:
         """The fit with its next noise level, and the gain expected of that."""
-        if self.learns and self.target.likelihood.belief:
+        likelihood, gain = self.target.likelihood, 0.0
+        cooler = fit.noise / COOLING**length
+        if self.learns and likelihood.belief:
             level, gain = best_noise(self.target, fit, precision)
-            return replace(fit, level=level, temperature=1.0), gain
-        temperature = max(fit.temperature / COOLING**length, 1)
-        return replace(fit, temperature=temperature), 0.0 if fit.temperature == 1 else np.inf
+            cooler = min(cooler, likelihood.typical(self.target.linearize(fit.mean).value))
+            was_inflated, fit = cooler > level, replace(fit, level=level)
+        else:
+            was_inflated = fit.temperature > 1
+        return replace(
+            fit, temperature=max(cooler / fit.level, 1)
+        ), np.inf if was_inflated else gain
 
     def init(self) -> Fit:
         return replace(self._start, heading=np.empty(0), relaxation=1.0, status=Status())
@@ -98,19 +105,23 @@ class Newton(Method[Fit]):
         fit = self._with_current_sketch(state, point)
         gradient = self.target.gradient(point, point.value, fit.noise)
         proposal, precision, bend, distance, unsettled = self.solve_linearized(fit, gradient)
-        change = proposal.mean - fit.mean
+        change, cost = proposal.mean - fit.mean, self.cost(proposal, fit.mean)
         predicted = self.target.likelihood.misfit(point.value, fit.noise) + gradient @ change
         if fit.drift and predicted + bend / 2 < 0:
             # No misfit is negative: the gradient points where an old sketch sees no curvature.
             return None
-        costs = self.cost(proposal, fit.mean), self.cost(proposal, proposal.mean)
-        gain = float(costs[0] - costs[1] - gradient @ change - bend / 2)
+        gain = float(cost - self.cost(proposal, proposal.mean) - gradient @ change - bend / 2)
+        if fit.sketch.rank >= self.target.max_rank and len(fit.sketch.probes):
+            step, bend = true_step(self.target, point, fit, precision, change)
+            rise = self.cost(proposal, fit.mean + step) - cost + gradient @ step + bend / 2
+            if rise < 0:
+                proposal, gain = replace(proposal, mean=fit.mean + step), -float(rise)
         mean, length = fit.mean, 1.0
         if gain > 1e-3 * self.tolerance:
             residuals = point.value
             # Letting go of its factorisation halves the solver's memory.
             del point
-            mean, length = self._search(proposal, fit.mean, residuals, precision, costs[0], gain)
+            mean, length = self._search(proposal, fit.mean, residuals, precision, cost, gain)
         if length < 1 and fit.drift:
             return None
         moved = length * float(np.sqrt(distance / change.size))

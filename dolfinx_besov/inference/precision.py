@@ -21,8 +21,8 @@ class Precision:
 
     def __init__(self, sketch: Sketch, noise: float, sites: Array, ensemble: Ensemble) -> None:
         self.sites, self._sketch, self._noise = sites, sketch, noise
-        self._rows, self._tail = sketch.rows, sketch.tail(noise)
-        self.diagonal = sites + self._tail
+        self._rows, self.tail = sketch.rows, sketch.tail(noise)
+        self.diagonal = sites + self.tail
         self._ensemble = ensemble
         self._pieces = ensemble.slices(sites.size, _COLUMNS_AT_ONCE)
         self._root = np.sqrt(sketch.row_precisions(noise))
@@ -86,7 +86,7 @@ class Precision:
     @property
     def cavity(self) -> Array:
         """The precision that the data give each coordinate once the others are integrated out."""
-        return self._tail + self.diagonal * self._explained / (1 - self._explained)
+        return self.tail + self.diagonal * self._explained / (1 - self._explained)
 
     @property
     def informed(self) -> Array:
@@ -101,7 +101,7 @@ class Precision:
         """
         typical = self._sketch.omitted_information(lambda rows: rows / self.sites, self._noise)
         in_rows = len(self.inverse_factor) - np.sum(self.inverse_factor**2)
-        return float(in_rows + np.sum(self._tail / self.sites) / (1 + typical))
+        return float(in_rows + np.sum(self.tail / self.sites) / (1 + typical))
 
     @property
     def log_determinant(self) -> float:

@@ -81,27 +81,41 @@ def extend(
     noise: float,
     omitted: float,
 ) -> Sketch:
-    """More directions, until the data's information in the rest is `omitted` times the prior's."""
+    """More directions, until the data's information in the rest is `omitted` times the prior's.
+
+    They come from block Lanczos iterations, which start at the probes. Those are then spent, since
+    they would understate what is left, but their successors serve to the end with no more solves.
+    """
+    seeds, signs = sketch.probes, np.empty((0, 0))
     while sketch.rank < target.max_rank and sketch.omitted_information(covariance, noise) > omitted:
         if _nearly_complete(target, sketch.rank):
             return _exact(target, point)
-        # One power iteration turns the probes towards the leading directions left out.
-        found = target.products(point.jvp, covariance(sketch.probes))
+        found = target.products(point.jvp, covariance(seeds))
         found[:, target.likelihood.scaled :] = 0
         for _ in range(2):
             found = target.products(partial(_left_out, sketch.directions), found)
             found = qr(found.T, mode="economic", check_finite=False)[0].T
             found[:, target.likelihood.scaled :] = 0
-        directions = np.vstack([sketch.directions, found])
-        rows = np.vstack([sketch.rows, target.products(point.vjp, found)])
-        sketch = Sketch(directions, rows, _probes(target, point, directions), sketch.fixed)
+        directions, seeds = np.vstack([sketch.directions, found]), target.products(point.vjp, found)
+        if len(signs) < _probe_count(len(directions)):
+            signs, probes = _signs(directions), _probes(target, point, directions)
+        else:
+            probes = sketch.probes - signs @ found.T @ seeds
+        sketch = Sketch(directions, np.vstack([sketch.rows, seeds]), probes, sketch.fixed)
     return sketch
 
 
-def _probes(target: Target, point: Linearization, directions: Array) -> Array:
+def _probe_count(rank: int) -> int:
+    return PROBES * (1 + rank // 512)
+
+
+def _signs(directions: Array) -> Array:
     rank, size = directions.shape
-    count = PROBES * (1 + rank // 512)
-    signs = random_signs(f"probes {rank}", count, size)
+    return random_signs(f"probes {rank}", _probe_count(rank), size)
+
+
+def _probes(target: Target, point: Linearization, directions: Array) -> Array:
+    signs = _signs(directions)
     return target.products(lambda block: point.vjp(_left_out(directions, block)), signs)
 
 

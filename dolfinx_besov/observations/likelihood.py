@@ -49,5 +49,9 @@ class Likelihood:
         per_reading = np.log(noise * np.sqrt(2 * np.pi))
         return float(self.freedom * per_reading + self.leftover / (2 * noise**2) + self.constant)
 
+    def typical(self, residuals: Array) -> float:
+        """The scaled residuals' root mean square. A condensed one sums many readings' misses."""
+        return float(np.sqrt(np.sum(residuals[: self.scaled] ** 2) / max(self.scaled, 1)))
+
     def sum_of_squares(self, residuals: Array) -> float:
         return float(residuals[: self.scaled] @ residuals[: self.scaled] + self.leftover)

@@ -60,6 +60,17 @@ def test_the_correlated_fit_of_a_linear_gaussian_problem_is_the_posterior(rows, 
     assert log_evidence(target, fit, found) == pytest.approx(expected, abs=2)
 
 
+def test_a_sketch_that_cannot_grow_still_leads_to_the_posterior_mean(monkeypatch):
+    monkeypatch.setattr("dolfinx_besov.inference.target.max_rank", lambda *_: 64)
+    target = blurring(700, 500, 2, 0.001)
+    mean, precision, _ = gaussian_answer(target, 0.001)
+    fit, sd = correlated(target), np.sqrt(np.diag(np.linalg.inv(precision)))
+    assert fit.sketch.rank == 64
+    assert fit.status.converged
+    assert fit.status.step < 15
+    np.testing.assert_allclose(fit.mean / sd, mean / sd, atol=0.01)
+
+
 @pytest.mark.parametrize("p", [1, 1.5, 3])
 def test_the_correlated_fit_matches_quadrature_for_any_p(p):
     target = target_of(

@@ -5,6 +5,7 @@ variate, so only the remainder is sampled, on antithetic pairs of draws.
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.families.base import SampledFamily
 from dolfinx_besov.inference.fit import Fit
 from dolfinx_besov.inference.target import Target
+
+_FEWEST_PAIRS = 8
 
 
 class Bound:
@@ -85,7 +88,7 @@ class Estimate:
 
 
 class Elbo(Method[Estimate]):
-    """Doubles the number of draws until the standard error is `accuracy`, or `most_pairs`."""
+    """Adds draws until the standard error is `accuracy`, or there are `most_pairs`."""
 
     measure = "standard error"
 
@@ -99,7 +102,9 @@ class Elbo(Method[Estimate]):
         return Estimate(self._bound.known_part(self._fit.mean, self._fit.curvature), np.empty(0))
 
     def step(self, state: Estimate) -> Estimate:
-        pairs = range(state.remainders.size, max(2 * state.remainders.size, 8))
+        made = state.remainders.size
+        growth = min((state.standard_error / self._accuracy) ** 2, 2) if made else 0
+        pairs = range(made, max(ceil(growth * made), made + _FEWEST_PAIRS))
         more = self._bound.remainders(self._fit.mean, self._fit.curvature, "elbo", pairs)
         state = replace(state, remainders=np.append(state.remainders, more))
         precise = state.standard_error < self._accuracy and pairs.start > 0

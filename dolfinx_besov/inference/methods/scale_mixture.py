@@ -17,6 +17,8 @@ from dolfinx_besov.inference.target import Target
 
 _INNER_STEPS = 4
 _DRAWS = 64
+# Where θ is flat, plain updates raise a precision by only an eighth at a time.
+_MOMENTUM = 0.7
 
 
 class ScaleMixture(Newton):
@@ -36,7 +38,7 @@ class ScaleMixture(Newton):
             squares = coupling.squares(start.mean[:, None])
             bonds = coupling.precisions(squares + squares.mean())
             start = replace(start, bonds=bonds, ceiling=start.level)
-        super().__init__(target, start, tolerance)
+        super().__init__(target, replace(start, wanted_bonds=None), tolerance)
 
     def cost(self, fit: Fit, mean: Array) -> float:
         offset = mean - self.target.law(fit.hyper).centre
@@ -51,9 +53,9 @@ class ScaleMixture(Newton):
         """A few updates of the mean and of the precisions in turn."""
         origin, coupling = fit.mean, self._coupling
         offset = origin - self.target.law(fit.hyper).centre
-        bonds = fit.bonds
+        bonds, earlier = fit.bonds, fit.wanted_bonds
         for _ in range(_INNER_STEPS):
-            fit = replace(fit, bonds=bonds)
+            fit = replace(fit, bonds=bonds, wanted_bonds=earlier)
             assert bonds is not None
             precision = system = fit.precision(self.target)
             if fit.damping:
@@ -69,7 +71,8 @@ class ScaleMixture(Newton):
             unsettled = float(coupling.power @ np.log(wanted / bonds) ** 2 / 4)
             if unsettled < self.tolerance:
                 break
-            bonds = wanted
+            ahead = wanted if earlier is None else wanted * (wanted / earlier) ** _MOMENTUM
+            bonds, earlier = np.minimum(ahead, coupling.power / coupling.floor), wanted
         seen = fit.sketch.rows @ change
         bend = float(fit.sketch.row_precisions(fit.noise) @ seen**2)
         distance = bend + float(change @ self._times(fit, change))
