@@ -81,6 +81,18 @@ def test_groups_of_cells_and_numbers_outlast_refining_and_storing(meshed, form):
         mesh.group_name(7)
 
 
+@pytest.mark.parametrize("name", ["text.msh", "binary.msh"])
+def test_format_4_2_with_embedded_entities(name):
+    mesh = read_mesh(Path(__file__).parent / "gmsh5" / name)
+    sides = {name: np.diff(mesh.points[facets], axis=1) for name, facets in mesh.groups.items()}
+    areas = {
+        name: np.linalg.norm(np.cross(both[:, 0], both[:, 1]), axis=1).sum() / 2
+        for name, both in sides.items()
+    }
+    assert areas == pytest.approx({"west": 1, "fault": 0.5, "base": 2})
+    assert cell_volumes(mesh)[mesh.cell_groups["rock"]].sum() == pytest.approx(2)
+
+
 @pytest.mark.parametrize("options", ["", "Mesh.Binary = 1;", "Mesh.SaveParametric = 1;"])
 def test_save_all_with_some_groups(meshed, options):
     mesh = read_mesh(meshed(RECTANGLE + 'Physical Curve("a") = {2}; Mesh.SaveAll = 1;' + options))
@@ -116,7 +128,7 @@ def test_other_dimensions(meshed, form, script, shape):
         (RECTANGLE + "Rectangle(2) = {2, 0.2, 5, 1, 1};", r"touch at \(2.*not joined"),
         (CUBE + "Box(2) = {2, 0.1, 0.2, 1, 1, 1};", "not joined"),
         (RECTANGLE + RIVER + "Physical Curve(3) = {9}; Physical Surface(1) = {1};", "embed it"),
-        (RECTANGLE + "Mesh.MshFileVersion = 4.0;", "not 2.2 or 4.1"),
+        (RECTANGLE + "Mesh.MshFileVersion = 4.0;", "not 2.2, 4.1 or 4.2"),
     ],
 )
 def test_meshes_to_make_again(meshed, script, message):

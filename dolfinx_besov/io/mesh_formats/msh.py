@@ -1,4 +1,4 @@
-"""gmsh's formats 2.2 and 4.1, as text or binary.
+"""gmsh's formats 2.2, 4.1 and 4.2, as text or binary.
 
 meshio refuses files saved with `Mesh.SaveAll`, and loses an entity's second group if it has no
 name. A damaged file raises `ValueError` or `LookupError` here.
@@ -35,12 +35,14 @@ type _Block = tuple[str, Indices, list[int]]
 def read_msh(path: Path, content: bytes) -> Content:
     """The points and the elements of a .msh file."""
     version, mode = _section(content, "MeshFormat").split()[:2]
-    if version not in (b"2", b"2.0", b"2.1", b"2.2", b"4.1"):
-        raise ValueError(f"it has format {version.decode()}, not 2.2 or 4.1")
+    if version not in (b"2", b"2.0", b"2.1", b"2.2", b"4.1", b"4.2"):
+        raise ValueError(f"it has format {version.decode()}, not 2.2, 4.1 or 4.2")
     if b"\n$PartitionedEntities" in content:
         raise ValueError("it is partitioned")
-    read = _read_version_4 if version == b"4.1" else _read_version_2
-    tags, points, blocks = read(content, binary=mode == b"1")
+    if version.startswith(b"4"):
+        tags, points, blocks = _read_version_4(content, mode == b"1", float(version))
+    else:
+        tags, points, blocks = _read_version_2(content, mode == b"1")
 
     names = _physical_names(content)
     order = np.argsort(tags)
@@ -93,7 +95,9 @@ class _Stream:
         return self.take(kind, self.take(_SIZE, 1).item()).tolist()
 
 
-def _read_version_4(content: bytes, binary: bool) -> tuple[Indices, Array, list[_Block]]:
+def _read_version_4(
+    content: bytes, binary: bool, version: float
+) -> tuple[Indices, Array, list[_Block]]:
     physical = {}
     if b"$Entities" in content:
         stream = _Stream(_section(content, "Entities"), binary)
@@ -104,6 +108,8 @@ def _read_version_4(content: bytes, binary: bool) -> tuple[Indices, Array, list[
                 physical[dimension, entity] = stream.counted(_INT)
                 if dimension:
                     stream.counted(_INT)  # the entities around it
+                if dimension and version >= 4.2:
+                    stream.take(_INT, 2 * stream.take(_SIZE, 1).item())  # and those embedded in it
 
     tags, points = [], []
     stream = _Stream(_section(content, "Nodes"), binary)
