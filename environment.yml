@@ -3,43 +3,45 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.13
+  - python=3.14  # DOLFINx needs conda-forge's mpi4py, which has no build for 3.15
+  # From conda-forge, so that they share one MPI, one BLAS and one HDF5.
   - fenics-dolfinx=0.11
   - mpich=5.0
   - petsc=3.25=real*
   - petsc4py=3.25
   - mpi4py=4.1
   - libblas=*=*openblas  # CHOLMOD is several times slower on BLIS
-  - pywavelets=1.9
-  - numpy=2.5
+  - numpy=2.5  # numba needs it below 2.6
   - scipy=1.18
-  - numba=0.68
-  - pydantic=2.13
-  - typer=0.27
-  - rich=15
-  - pandas=3.0
-  - charset-normalizer=3
-  - python-calamine=0.6
-  - pint=0.26
-  - meshio=5.3
-  - netcdf4=1.7
-  - tifffile=2026
-  - pillow=12
-  - python-gmsh=4.15
-  - xarray=2026.9
-  - h5netcdf=1.8
   - h5py=3.16
-  - arviz=1.3
-  - matplotlib-base=3.11
-  - jinja2=3.1
-  - simpleeval=1.0
-  - threadpoolctl=3
+  - netcdf4=1.7
+  - python-gmsh=4.15  # its wheels need the host's OpenGL and X11
   - pip
-  - hatchling
-  - editables
-  - pytest=9
-  - pytest-xdist=3
-  - hypothesis=6
-  - mpmath=1
-  - ruff=0.16
-  - mypy=1.20
+  - pip:
+      - PyWavelets==1.10.*
+      - numba==0.68.*
+      - pydantic==2.14.*
+      - typer==0.37.*
+      - rich==15.*
+      - pandas==3.1.*
+      - charset-normalizer==3.*
+      - python-calamine==0.12.*
+      - pint==0.26.*
+      - meshio==5.3.*
+      - tifffile==2027.*
+      - pillow==13.*
+      - xarray==2026.12.*
+      - h5netcdf==1.9.*
+      - arviz==1.4.*
+      - matplotlib==3.11.*
+      - jinja2==3.1.*
+      - simpleeval==1.0.*
+      - threadpoolctl==3.*
+      - hatchling
+      - editables
+      - pytest==9.*
+      - pytest-xdist==3.*
+      - hypothesis==6.*
+      - mpmath==1.*
+      - ruff==0.17.*
+      - mypy==2.5.*

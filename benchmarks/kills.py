@@ -92,7 +92,7 @@ class Trial:
         found, expected = besov.load(self._output).fields, self._expected.fields
         gaps = abs(found - expected)[["theta_mean", "theta_sd"]] / expected["theta_sd"]
         shutil.rmtree(self._output)
-        return float(gaps.to_array().max(skipna=False))
+        return float(gaps.to_dataarray().max(skipna=False))
 
     def _start(self, ranks: int) -> subprocess.Popen[bytes]:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []

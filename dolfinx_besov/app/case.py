@@ -30,7 +30,7 @@ from dolfinx_besov.priors.product import ERRORS, Product, Term
 from dolfinx_besov.results.field_values import summary_points
 
 
-def build_case(inputs: Inputs, team: Team) -> "Case":
+def build_case(inputs: Inputs, team: Team) -> Case:
     """Validates the whole problem, and its size before the model takes any memory. Collective."""
     with shared_errors(team.world):
         observations = read_observations(inputs, build_experiments(inputs))

@@ -242,7 +242,7 @@ def rates(
 
 
 def _protect(
-    output: Path, column: str | None, problem: "besov.Problem | None", *inputs: Path | None
+    output: Path, column: str | None, problem: besov.Problem | None, *inputs: Path | None
 ) -> None:
     """Refuse an output that is one of the inputs, or a table without the command's own column."""
     from mpi4py import MPI
@@ -263,7 +263,7 @@ def _say(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _write(table: "pd.DataFrame", path: Path) -> None:
+def _write(table: pd.DataFrame, path: Path) -> None:
     from mpi4py import MPI
 
     from dolfinx_besov.core.ranks import Team

@@ -21,14 +21,14 @@ def axes(mesh: Mesh) -> list[str]:
     return list(mesh.axes)
 
 
-def read_sites(source: Any, inputs: "Inputs") -> Table:
+def read_sites(source: Any, inputs: Inputs) -> Table:
     """Named points, which other tables may give in place of coordinates."""
     table = _read(source, inputs, [], ["name"], ["name"])
     table.require(~table.frame.duplicated("name").to_numpy(), "an earlier site has this name.")
     return table
 
 
-def read_wells(source: Any, inputs: "Inputs") -> Table:
+def read_wells(source: Any, inputs: Inputs) -> Table:
     """Every row has a rate, and either coordinates or a `group`."""
     pde = inputs.settings.pde
     required = ["rate", *["component"] * (pde.components > 1)]
@@ -43,7 +43,7 @@ def read_wells(source: Any, inputs: "Inputs") -> Table:
 
 def read_points(
     source: Any,
-    inputs: "Inputs",
+    inputs: Inputs,
     numbers: Sequence[str] = (),
     required: Sequence[str] = (),
     labels: Sequence[str] = (),
@@ -83,7 +83,7 @@ def is_among(labels: np.ndarray, *words: str) -> Mask:
 
 def _read(
     source: Any,
-    inputs: "Inputs",
+    inputs: Inputs,
     numbers: Sequence[str],
     labels: Sequence[str],
     required: Sequence[str],
@@ -101,7 +101,7 @@ def _read(
     return _placed(in_common_units(table, inputs), inputs)
 
 
-def _placed(table: Table, inputs: "Inputs") -> Table:
+def _placed(table: Table, inputs: Inputs) -> Table:
     """The table with each row at its own coordinates, on its group, or else at its named site."""
     mesh, sites = inputs.mesh, inputs.sites
     points, group = coordinates(table, mesh), column(table, "group", "")

@@ -106,7 +106,7 @@ class Result(Decisions):
         summaries = {name: field.pop(name) for name in list(field) if not name.startswith("draw_")}
         return with_columns(table.frame, summaries | state | field)
 
-    def function(self, name: str = "coefficient_median") -> "Function":
+    def function(self, name: str = "coefficient_median") -> Function:
         """One of `predict`'s columns for θ or an unknown, on that field's element. Collective."""
         unknown = COEFFICIENT if name.startswith("theta_") else name.rpartition("_")[0]
         if name not in self.fields or unknown not in self._predictors:
@@ -117,7 +117,7 @@ class Result(Decisions):
         function.name = name
         return function
 
-    def plot(self, name: str | None = None) -> "Figure":
+    def plot(self, name: str | None = None) -> Figure:
         """A map of one of the `fields`, or by default of the median and the interval's width."""
         from dolfinx_besov.report.figures import plot_result
 

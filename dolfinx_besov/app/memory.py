@@ -27,12 +27,12 @@ class Sizes:
     coefficients: int = 0
 
     @staticmethod
-    def of_box(divisions: list[int], simplices: bool) -> "Sizes":
+    def of_box(divisions: list[int], simplices: bool) -> Sizes:
         per_cube = prod(range(1, len(divisions) + 1)) if simplices else 1
         return Sizes(len(divisions), prod(n + 1 for n in divisions), per_cube * prod(divisions))
 
     @staticmethod
-    def of_mesh(mesh: Mesh, readings: int = 0, coefficients: int = 0) -> "Sizes":
+    def of_mesh(mesh: Mesh, readings: int = 0, coefficients: int = 0) -> Sizes:
         return Sizes(mesh.dimension, len(mesh.points), len(mesh.cells), readings, coefficients)
 
 

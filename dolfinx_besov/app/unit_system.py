@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MEASURED = ("x", "y", "z", "t", "start", "stop", "value", "rate")
 
 
-def in_common_units(table: Table, inputs: "Inputs") -> Table:
+def in_common_units(table: Table, inputs: Inputs) -> Table:
     """The table in `data.units`. Where those are not given, all stated units must agree."""
     given, before = inputs.settings.data.units or UnitSettings(), table
     for name in _measured(table, inputs) if given.length or given.time else ():
@@ -44,12 +44,12 @@ def _target(unit: str, given: UnitSettings) -> str:
     return f"{amount}/{given.time}" if is_rate else unit
 
 
-def time_unit(inputs: "Inputs", table: Table) -> str:
+def time_unit(inputs: Inputs, table: Table) -> str:
     """The unit of time that is given, or else the first that is stated, or else seconds."""
     return stated_system(table, inputs).get("time", "s")
 
 
-def stated_system(table: Table, inputs: "Inputs") -> dict[str, str]:
+def stated_system(table: Table, inputs: Inputs) -> dict[str, str]:
     """The units of length and time, as far as the settings or the tables tell them."""
     given, stated = inputs.settings.data.units or UnitSettings(), _stated(table, inputs)
     # A rate's title may be the only one that speaks of time.
@@ -61,20 +61,20 @@ def stated_system(table: Table, inputs: "Inputs") -> dict[str, str]:
     return {key: unit for key, unit in system.items() if unit}
 
 
-def with_system(inputs: "Inputs", system: dict[str, str]) -> "Inputs":
+def with_system(inputs: Inputs, system: dict[str, str]) -> Inputs:
     """The inputs with the units of a fit, to which later tables are then converted."""
     data = inputs.settings.data.model_copy(update={"units": UnitSettings(**system)})
     settings = inputs.settings.model_copy(update={"data": data})
     return replace(inputs, settings=settings) if system else inputs
 
 
-def _measured(table: Table, inputs: "Inputs") -> list[str]:
+def _measured(table: Table, inputs: Inputs) -> list[str]:
     # Regression relates its values to no length or time.
     names = _MEASURED[:3] if inputs.settings.pde.is_regression else _MEASURED
     return [name for name in names if name in table.units]
 
 
-def _stated(table: Table, inputs: "Inputs") -> dict[str, str]:
+def _stated(table: Table, inputs: Inputs) -> dict[str, str]:
     """Each unit that the tables state, and where it first appears."""
     stated: dict[str, str] = {}
     for each in filter(None, [inputs.sites, inputs.wells, table]):
@@ -83,7 +83,7 @@ def _stated(table: Table, inputs: "Inputs") -> dict[str, str]:
     return stated
 
 
-def _require_agreement(table: Table, inputs: "Inputs") -> None:
+def _require_agreement(table: Table, inputs: Inputs) -> None:
     stated = _stated(table, inputs)
     if len(stated) + bool(inputs.settings.data.units) < 2:
         return
@@ -103,7 +103,7 @@ def _require_agreement(table: Table, inputs: "Inputs") -> None:
             )
 
 
-def _counted(table: Table, inputs: "Inputs") -> Table:
+def _counted(table: Table, inputs: Inputs) -> Table:
     """The table with its dates as times since the origin. The dates are echoed beside them."""
     unit, origins = time_unit(inputs, table), _origins(table, inputs)
     for name, dates in table.dates.items():
@@ -119,7 +119,7 @@ def _counted(table: Table, inputs: "Inputs") -> Table:
     return table
 
 
-def _origins(table: Table, inputs: "Inputs") -> pd.DatetimeIndex:
+def _origins(table: Table, inputs: Inputs) -> pd.DatetimeIndex:
     """Each row's time 0: `data.time_origin`, or else the first start of its experiment's wells."""
     if origin := inputs.settings.data.time_origin:
         return pd.DatetimeIndex([origin]).repeat(len(table))

@@ -13,7 +13,7 @@ def compiled(signature: Any = None) -> Callable[[Callable[..., Any]], Callable[.
         options = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
         try:
             return numba.njit(signature, cache=True, **options)(function)
-        except (RuntimeError, OSError):  # No folder can hold the cache.
+        except RuntimeError, OSError:  # No folder can hold the cache.
             return numba.njit(signature, **options)(function)
 
     return decorate

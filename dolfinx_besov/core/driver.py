@@ -25,7 +25,7 @@ class Status:
     def step(self) -> int:
         return len(self.gains)
 
-    def next(self, gain: float, converged: bool, stuck: bool = False) -> "Status":
+    def next(self, gain: float, converged: bool, stuck: bool = False) -> Status:
         return Status((*self.gains, float(gain)), bool(converged), bool(converged or stuck))
 
 

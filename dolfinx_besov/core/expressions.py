@@ -175,7 +175,7 @@ class Expression:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(source.strip(), mode="eval").body
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise self._error(f"is more than {MAX_EXPRESSION_DEPTH} operations deep.") from None
         except (SyntaxError, ValueError) as error:
             raise self._error(

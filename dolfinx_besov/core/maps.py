@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
+type Indices = NDArray[np.signedinteger]
 type Mask = NDArray[np.bool_]
 type BlockProduct = Callable[[Array], Array]
 

@@ -53,18 +53,18 @@ class Anchor:
     def evidence(self) -> float:
         return log_evidence(self.target, self.fit, self.precision)
 
-    def at(self, fit: Fit) -> "Anchor":
+    def at(self, fit: Fit) -> Anchor:
         """With another fit to the same target, which still holds its latest factorisation."""
         return _holding(self.target, replace(self, fit=fit))
 
-    def alone(self) -> "Anchor":
+    def alone(self) -> Anchor:
         """For one solve group to work on by itself."""
         return replace(self, inversion=replace(self.inversion, ensemble=Ensemble()))
 
     @staticmethod
     def learn(
         driver: Driver, stage: str, inversion: Inversion, prior: Product, mean: Array
-    ) -> "Anchor":
+    ) -> Anchor:
         """From the prior, at a `mean`. From so far off, a rough sketch would spoil its steps."""
         target = inversion.target(prior)
         start = driver.states.get(stage) or start_at(target, mean)
@@ -72,7 +72,7 @@ class Anchor:
         method.omitted_information = Newton.omitted_information
         return _holding(target, Anchor(inversion, prior, driver.run(stage, method)))
 
-    def to(self, driver: Driver, stage: str, inversion: Inversion) -> "Anchor":
+    def to(self, driver: Driver, stage: str, inversion: Inversion) -> Anchor:
         """The fit under the same prior to other readings."""
         target = inversion.target(self.prior)
         start = driver.states.get(stage) or start_from(target, self.fit)
@@ -87,7 +87,7 @@ class Anchor:
         tangent: Map | None = None,
         tolerance: float = LOOSE,
         learns: bool = True,
-    ) -> "Anchor":
+    ) -> Anchor:
         """The fit under another prior for the field.
 
         It starts at this one's θ. From further off, precise data can throw it into a false optimum.

@@ -37,7 +37,7 @@ class Approximation:
     @staticmethod
     def of_fit(
         target: Target, fit: Fit, deviations: Array, field: LinearMap, variance: Array
-    ) -> "Approximation":
+    ) -> Approximation:
         """`deviations` are draws less the fit's mean, as rows."""
         levels = np.tile(levels_of(target, fit), (1, len(deviations), 1))
         draws = deviations[None].astype(np.float32)
@@ -48,7 +48,7 @@ class Approximation:
     @staticmethod
     def of_sample(
         target: Target, draws: Array, levels: Array, field: LinearMap, converged: bool
-    ) -> "Approximation":
+    ) -> Approximation:
         """From draws of the true posterior, (chains, draws, coordinates). Collective."""
         mean = draws.mean(axis=(0, 1))
         deviations = (draws - mean).astype(np.float32)

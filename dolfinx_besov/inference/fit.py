@@ -62,12 +62,12 @@ class Fit:
         sites = np.maximum(self.sites, site_floor(target, self))
         return Precision(self.sketch, self.noise, sites, target.ensemble)
 
-    def without_sketch(self) -> "Fit":
+    def without_sketch(self) -> Fit:
         """Small enough to send or to store, and enough to start another fit from."""
         empty = np.empty((0, 0))
         return replace(self, sketch=Sketch(empty, empty, empty, 0))
 
-    def with_hyper(self, target: Target, hyper: Hyper) -> "Fit":
+    def with_hyper(self, target: Target, hyper: Hyper) -> Fit:
         stretch = target.law(self.hyper).weights / target.law(hyper).weights
         return replace(self, hyper=hyper, sites=self.sites * stretch**2)
 

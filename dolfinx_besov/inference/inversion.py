@@ -57,7 +57,7 @@ class Inversion:
     seed: int = 0
     latest: Latest = field(default_factory=dict)
 
-    def keeping(self, rows: Indices) -> "Inversion":
+    def keeping(self, rows: Indices) -> Inversion:
         """The same with some of the readings."""
         return replace(self, readings=self.readings[rows])
 

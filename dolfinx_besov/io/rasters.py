@@ -77,7 +77,7 @@ def _read_tiff(path: Path) -> tuple[Array, Array]:
         tags = {tag.code: tag.value for tag in page.tags}
         try:
             values = page.asarray()
-        except (ValueError, ImportError):  # Pillow has the codecs that tifffile lacks by itself.
+        except ValueError, ImportError:  # Pillow has the codecs that tifffile lacks by itself.
             values = _with_pillow(content, page)
         is_point = (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == 2
 

@@ -95,12 +95,12 @@ class Table:
         """A row's place, such as "obs.csv, line 14 (B3)"."""
         return self._origin(row)
 
-    def with_columns(self, columns: Mapping[str, NDArray[Any]], echo: bool = True) -> "Table":
+    def with_columns(self, columns: Mapping[str, NDArray[Any]], echo: bool = True) -> Table:
         """The table with columns added or replaced, also in `frame` if they are to be echoed."""
         frame = self.frame.assign(**columns) if echo else self.frame
         return replace(self, frame=frame, _columns=self._columns | dict(columns))
 
-    def converted(self, units: Mapping[str, str]) -> "Table":
+    def converted(self, units: Mapping[str, str]) -> Table:
         """The table with some columns in other units than those that their titles state."""
         factors = {name: conversion(self.units[name], unit) for name, unit in units.items()}
         for name in (name for name, factor in factors.items() if factor is None):
@@ -172,7 +172,7 @@ def read_table(
 
 
 def _parse(
-    raw: "_Raw", names: Mapping[int, str], labels: Sequence[str], sparse: Sequence[str]
+    raw: _Raw, names: Mapping[int, str], labels: Sequence[str], sparse: Sequence[str]
 ) -> Table:
     cells = {name: raw.columns[column] for column, name in names.items()}
     texts = {name: _labels(cells.pop(name)) for name in labels if name in cells}

@@ -35,7 +35,10 @@ def sheet_as_text(path: Path, wanted: Columns) -> str:
         if chosen and chosen not in book.sheet_names:
             raise InputError(f"{file} has no sheet {chosen!r}. {suggest(chosen, book.sheet_names)}")
         names = [chosen] if chosen else book.sheet_names
-        texts = {name: _text(book.get_sheet_by_name(name), file) for name in names}
+        texts = {
+            name: _text(book.get_sheet_by_name(name, load_merged_cells=False), file)
+            for name in names
+        }
     except calamine.CalamineError as error:
         raise InputError(f"{file} cannot be read as a workbook: {error}.") from None
     fitting = [name for name, text in texts.items() if _has_columns(text, wanted)]

@@ -152,7 +152,7 @@ class Factorizer:
         pool[solver] = weakref.ref(factorization)
         return factorization
 
-    def with_settings(self, settings: SolverSettings) -> "Factorizer":
+    def with_settings(self, settings: SolverSettings) -> Factorizer:
         """One for the same matrices that solves them otherwise, and adds to the same counts."""
         twin = copy(self)
         twin._settings, twin._pools = settings, {True: {}, False: {}}

@@ -148,7 +148,7 @@ class Space:
             parts.append(sparse.csr_array((own.ravel(), columns, starts), size))
         return reduce(add, parts)
 
-    def broken(self) -> "Space":
+    def broken(self) -> Space:
         """The space with the same shape functions and no continuity between cells. Collective."""
         if self.is_broken:
             return self

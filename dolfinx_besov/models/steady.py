@@ -85,7 +85,9 @@ class _Readings(Map):
         system, comm = self._model.system, self._model.system.space.comm
         at = system.parameters.at(x)
         states, inverses = self._model.solve(at, self._solved)
-        solutions = list(map(Solution, self._solved, np.ascontiguousarray(states.T), inverses))
+        solutions = list(
+            map(Solution, self._solved, np.ascontiguousarray(states.T), inverses, strict=True)
+        )
         value = np.zeros(len(self._column))
         for share, solution in zip(self._shares, solutions, strict=True):
             value[share.rows] += multiply(share.matrix, solution.state[:, None])[:, 0]

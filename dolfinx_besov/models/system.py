@@ -198,7 +198,7 @@ class System(Balance):
             guesses[follows == level] = max(nodes, key=lambda each: np.abs(each).sum())
         return guesses
 
-    def _smoothing(self) -> "System":
+    def _smoothing(self) -> System:
         """Laplace's equation, in which every value holds, also those behind a transfer."""
 
         def held(boundary: Boundary) -> Boundary:

@@ -96,7 +96,7 @@ def users_code(subject: str) -> Iterator[None]:
     """A user's function may raise anything, and UFL finds some mistakes only while compiling."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (Exception, ArityMismatch) as error:
         raise InputError(f"{subject} cannot be used: {type(error).__name__}: {error}") from error

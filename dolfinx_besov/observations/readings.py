@@ -60,7 +60,7 @@ class Readings:
     def __len__(self) -> int:
         return self.value.size
 
-    def __getitem__(self, rows: Mask | Indices | slice) -> "Readings":
+    def __getitem__(self, rows: Mask | Indices | slice) -> Readings:
         whole = {name: each for name, each in vars(self).items() if hasattr(each, "__getitem__")}
         columns = {name: each[rows] for name, each in whole.items()}
         return replace(self, **columns)

@@ -95,7 +95,7 @@ class Besov(Prior):
     def field(self, points: Array) -> LinearMap:
         return Projection(self.basis, points)
 
-    def rivals(self) -> list["Besov"]:
+    def rivals(self) -> list[Besov]:
         basis, own = self.basis, replace(self, log_odds=0.0)
         if len(self.wavelets) > 1:
             bases = [replace(basis, wavelet=wavelet) for wavelet in self.wavelets]
@@ -106,7 +106,7 @@ class Besov(Prior):
             return [closed, replace(own, basis=finer, log_odds=_LOG_ODDS_OF_LEVEL)]
         return []
 
-    def translations(self) -> list["Besov"]:
+    def translations(self) -> list[Besov]:
         shifts = lattice_shifts(self.shifts, self.basis.dimension)[1:]
         return [self, *(replace(self, basis=replace(self.basis, shift=s)) for s in shifts)]
 

@@ -33,7 +33,7 @@ class Edges(Prior):
     ranges: Sequence[float] | None = None
     name = "edges"
 
-    def following(self, pilot: Mapping[str, Any]) -> "Edges":
+    def following(self, pilot: Mapping[str, Any]) -> Edges:
         return replace(self, sd=pilot["sd"], ranges=pilot["range"])
 
     def weights(self, hyper: Hyper) -> Array:

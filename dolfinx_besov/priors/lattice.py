@@ -32,7 +32,7 @@ class Lattice:
     region: Region
 
     @staticmethod
-    def over(region: Region, whole: Array, core: Array, spacing: Array, most: int) -> "Lattice":
+    def over(region: Region, whole: Array, core: Array, spacing: Array, most: int) -> Lattice:
         """Up to `most` cells of about `spacing` in the `core` box, and more out to the `whole`."""
         counts = np.maximum(np.ptp(core, axis=0) / spacing, 1)
         # The axes give up cells in proportion, as long as each keeps a few.
@@ -54,7 +54,7 @@ class Lattice:
     def centres(self) -> list[Array]:
         return [(axis[1:] + axis[:-1]) / 2 for axis in self.axes]
 
-    def padded(self) -> "Lattice":
+    def padded(self) -> Lattice:
         """With a few ever wider cells around it, which keep a field's reflections far away."""
         reach = max(np.ptp(axis) for axis in self.axes)
         axes = (_graded(axis, axis[0] - reach, axis[-1] + reach, growth=3) for axis in self.axes)
@@ -78,7 +78,7 @@ class Lattice:
         return {"axes": axes, "core": self.core.tolist(), "region": self.region.record()}
 
     @staticmethod
-    def restore(record: dict[str, Any]) -> "Lattice":
+    def restore(record: dict[str, Any]) -> Lattice:
         axes = tuple(map(np.array, record["axes"]))
         return Lattice(axes, np.array(record["core"]), Region.restore(record["region"]))
 

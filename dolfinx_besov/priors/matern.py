@@ -83,7 +83,7 @@ class Matern(Prior):
 
     @cached_property
     def _modes(self) -> list[_Modes]:
-        return list(map(_axis_modes, self._padded.axes, self.lattice.core.T))
+        return list(map(_axis_modes, self._padded.axes, self.lattice.core.T, strict=True))
 
     @cached_property
     def _mean_squares(self) -> Array:

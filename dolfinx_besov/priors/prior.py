@@ -103,15 +103,15 @@ class Prior(ABC):
         """What the summary says of it."""
         return dict(hyper)
 
-    def rivals(self) -> Sequence["Prior"]:
+    def rivals(self) -> Sequence[Prior]:
         """Its variants in the next discrete choice that is left to the evidence, if any is."""
         return ()
 
-    def translations(self) -> Sequence["Prior"]:
+    def translations(self) -> Sequence[Prior]:
         """The priors whose posteriors are averaged in its place, itself first."""
         return (self,)
 
-    def following(self, pilot: Mapping[str, Any]) -> "Prior":
+    def following(self, pilot: Mapping[str, Any]) -> Prior:
         """Itself, given what `describe` says of a smooth prior that was fitted before it."""
         return self
 

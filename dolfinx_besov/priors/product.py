@@ -40,7 +40,7 @@ class Product(Prior):
     def lead(self) -> Prior:
         return self.terms[0].prior
 
-    def led_by(self, prior: Prior) -> "Product":
+    def led_by(self, prior: Prior) -> Product:
         return Product((replace(self.terms[0], prior=prior), *self.terms[1:]))
 
     @cached_property

@@ -25,7 +25,7 @@ class SharedErrors(Prior):
     pattern: Prior | None = None
 
     @staticmethod
-    def by_group(group: np.ndarray, effect: Array, typical_sd: float) -> "SharedErrors":
+    def by_group(group: np.ndarray, effect: Array, typical_sd: float) -> SharedErrors:
         """One number for each group of readings, which it moves by their `effect`."""
         columns = np.unique(group, return_inverse=True)[1]
         return SharedErrors(

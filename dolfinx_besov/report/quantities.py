@@ -34,7 +34,7 @@ def forecast_charts(run: Stored) -> Sheet | None:
     sheet, panels = panel_grid(len(names[:_MOST_PANELS]), 3, 1.3, left=0.3)
     for axes, name in zip(panels, names, strict=False):
         draws, figures = finite[name], run.summary["forecasts"][name]
-        counts, edges = np.histogram(draws, 24, np.quantile(draws, [0.005, 0.995]))
+        counts, edges = np.histogram(draws, 24, tuple(np.quantile(draws, [0.005, 0.995])))
         dress(axes, legible(name), legible(forecast_unit(run, name)))
         low, high = (edges[-1] if figures[end] is None else figures[end] for end in ("q05", "q95"))
         axes.axvspan(low, high, color=BLUE, alpha=0.12, lw=0)

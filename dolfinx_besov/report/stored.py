@@ -114,7 +114,7 @@ class Stored:
         marks = []
         for kind, frames in tables.items():
             frame = pd.concat(frames or [pd.DataFrame()]).reindex(columns=[*self.axes, "name"])
-            names = frame["name"].fillna("").to_numpy()
+            names = frame["name"].to_numpy(object, na_value="")
             marks.append(_marks(kind, frame[self.axes].to_numpy(float), names))
         for kind, rows in kinds.items():
             some = thinned(np.flatnonzero(rows), _MOST_SENSOR_ROWS)

@@ -124,7 +124,7 @@ class Posterior:
         variance = np.average(variances + (means - mean) ** 2, 0, weights)
         return mean, variance + (0 if spread and chains * count > 1 else np.nan)
 
-    def some_chains(self, count: int) -> "Posterior":
+    def some_chains(self, count: int) -> Posterior:
         """Up to `count`, evenly chosen."""
         kept = np.unique((2 * np.arange(count) + 1) * len(self.priors) // (2 * count))
         priors = [self.priors[number] for number in kept]

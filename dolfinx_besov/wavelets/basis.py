@@ -70,7 +70,7 @@ class Basis:
         return names | {"region": self.region.record(), "shift": shift}
 
     @staticmethod
-    def restore(record: dict[str, Any]) -> "Basis":
+    def restore(record: dict[str, Any]) -> Basis:
         region, shift = Region.restore(record["region"]), np.array(record["shift"])
         return Basis(record["wavelet"], record["max_level"], region, shift)
 

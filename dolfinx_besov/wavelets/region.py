@@ -61,7 +61,7 @@ class Region:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @staticmethod
-    def restore(record: dict[str, Any]) -> "Region":
+    def restore(record: dict[str, Any]) -> Region:
         lists = [name for name, value in record.items() if isinstance(value, list)]
         arrays: dict[str, Any] = {name: np.array(record[name]) for name in lists}
         return Region(**record | arrays)

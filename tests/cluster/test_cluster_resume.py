@@ -43,7 +43,9 @@ def assert_resumes_at_every_step(problem, folder):
     assert jobs > 3
     assert found.tree.attrs["history"].count(",") == expected.tree.attrs["history"].count(",")
     for group in "field", "posterior":
-        xr.testing.assert_allclose(found.tree[group].ds, expected.tree[group].ds, atol=1e-6)
+        xr.testing.assert_allclose(
+            found.tree[group].dataset, expected.tree[group].dataset, atol=1e-6
+        )
     assert found.summary["elbo"] == pytest.approx(expected.summary["elbo"])
     assert not (folder / "checkpoint.npz").exists()
 

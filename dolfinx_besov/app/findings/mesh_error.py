@@ -92,7 +92,7 @@ def fitted_mesh_error(audit: Audit) -> float | None:
         estimate = MeshError(case, audit.inversion)
         level = float(np.median(audit.fields["theta_mean"]))
         return rms(estimate(fitted, level) / estimate.readings.sigma) / reference.fit.noise
-    except (InputError, SolverError):
+    except InputError, SolverError:
         # The user's form may hold functions on their own mesh. That must not cost them the fit.
         return None
 

@@ -39,7 +39,7 @@ def mpi_job() -> Iterator[bool]:
         _end(world, traceback.format_exc().rstrip(), 1)
 
 
-def _end(world: "MPI.Comm", message: str, status: int) -> NoReturn:
+def _end(world: MPI.Comm, message: str, status: int) -> NoReturn:
     """The lowest of the ranks that failed speaks for them. It aborts those that did not."""
     notices = [world.isend(None, rank) for rank in range(world.rank + 1, world.size)]
     arrival, start = world.Ibarrier(), time.monotonic()

@@ -27,7 +27,7 @@ def _correlation_time(value: Any) -> float | str:
 def _date(value: Any) -> str:
     try:
         return (value if isinstance(value, date) else datetime.fromisoformat(value)).isoformat()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("it should be a date and time, such as 2024-01-31T14:05:00") from None
 
 

@@ -17,7 +17,7 @@ class KnownSettings(Section):
     groups: dict[str, Number] | None = None
 
     @model_validator(mode="after")
-    def _one_source(self) -> "KnownSettings":
+    def _one_source(self) -> KnownSettings:
         if (self.file is None) == (self.groups is None):
             raise ValueError("give a file, or a number for each group of cells")
         return self

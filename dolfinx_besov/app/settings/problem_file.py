@@ -129,5 +129,5 @@ def _override(tables: dict[str, Any], override: str) -> None:
             raise InputError(f"The override {override!r} treats {parent} as a table; it is not.")
     try:
         tables[name] = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         tables[name] = text

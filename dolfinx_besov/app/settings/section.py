@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from dolfinx_besov.core.errors import suggest
 
-TABLES: dict[str, type["Section"]] = {}
+TABLES: dict[str, type[Section]] = {}
 """The top-level tables by name, so that a misplaced key can be sent to its own."""
 
 

@@ -121,7 +121,7 @@ class Stepper:
             yield None
 
     def _between(
-        self, begin: float, end: float, start: Array, record: Record, scale: "_Scale"
+        self, begin: float, end: float, start: Array, record: Record, scale: _Scale
     ) -> Iterator[tuple[Step, Array]]:
         """From one jump to the next. Positions and sizes are binary fractions of that span."""
         span, times, knots = end - begin, record.timeline.times, record.timeline.knots
