@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dolfinx_besov.app.settings.schema import Settings
+from dolfinx_besov.core.ensemble import keyed_random
 from dolfinx_besov.core.errors import InputError, SolverError
 from dolfinx_besov.core.maps import Array, Indices, Mask
 from dolfinx_besov.inference.inversion import Inversion
-from dolfinx_besov.inference.level import best_level
+from dolfinx_besov.inference.level import best_level, best_levels
 from dolfinx_besov.models.forward import Forward
 from dolfinx_besov.models.physics import Wells
 from dolfinx_besov.observations.baseline import BetweenSurveys
@@ -18,6 +19,9 @@ from dolfinx_besov.observations.noise import HeavyTailed, Noise
 from dolfinx_besov.observations.readings import Readings
 from dolfinx_besov.observations.series import SHORTEST, Serial, in_bins, series_of
 from dolfinx_besov.priors.unknown import COEFFICIENT
+
+# So many readings are plenty to fit a uniform body.
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +56,11 @@ def prepare(readings: Readings, settings: Settings, forward: Forward) -> Fitted:
     series = series_of(readings[: readings.states]) if forward.is_transient else np.zeros(1, int)
     if np.bincount(series).max() < SHORTEST or np.ptp(readings.sites.time[: series.size]) == 0:
         return replace(fitted, noise=noise)
-    independent, guess = data.correlation_time == 0, _guess(readings, forward)
+    independent = data.correlation_time == 0
     if not independent:
         time = None if data.correlation_time == "learn" else data.correlation_time
         noise = Serial(noise.sd, noise, time)
-    bins = in_bins(readings, _switches(forward), guess, data.outliers, independent)
+    bins = in_bins(readings, _switches(forward), data.outliers, independent)
     if 2 * len(bins.readings) > len(readings):
         return replace(fitted, noise=noise)
     return Fitted(bins.readings, noise, bins.bin, bins.is_spike, bins.scatter)
@@ -78,16 +82,19 @@ def against_baseline(readings: Readings, baseline: Array, forward: Forward) -> R
 
 
 def with_uniform(readings: Readings, is_fitted: Mask, forward: Forward) -> Readings:
-    """With the change in time that the background gives, at the readings' scale. Collective."""
-    if not (rows := is_fitted & readings.sites.is_state).any():
-        return readings
-    guess = _guess(readings, forward)
-    times = pd.Series(np.nan_to_num(readings.sites.time)).groupby(series_of(readings))
-    change = guess - guess[times.transform("idxmin")]
-    values = pd.Series(readings.value[rows]).groupby(series_of(readings)[rows])
-    changes = pd.Series(change[rows]).groupby(series_of(readings)[rows])
-    factor = np.sqrt(values.var().sum() / (changes.var().sum() or np.inf))
-    return replace(readings, uniform=factor * change)
+    """With the change in time that the best uniform body gives to long series. Collective."""
+    sites, team, series = readings.sites, forward.team, series_of(readings)
+    rows, uniform = np.flatnonzero(is_fitted & sites.is_state), np.zeros(len(readings))
+    if np.bincount(series[rows]).max(initial=0) >= SHORTEST:
+        sample = readings[np.sort(keyed_random(0, "uniform").permutation(rows)[:_SAMPLE])]
+        levels = best_levels(Inversion(forward, sample, Noise(), {}, team, team.ensemble))
+        theta = np.zeros(forward.size)
+        for name, level in zip(forward.unknowns, levels, strict=True):
+            theta[forward.parts[name]] = level
+        with suppress(SolverError):
+            uniform = forward.readings(sites)(theta)
+    firsts = pd.Series(np.nan_to_num(sites.time)).groupby(series).transform("idxmin")
+    return replace(readings, uniform=uniform - uniform[firsts])
 
 
 def _rates(forward: Forward) -> pd.DataFrame:
@@ -104,9 +111,3 @@ def _rates(forward: Forward) -> pd.DataFrame:
 def _switches(forward: Forward) -> list[Array]:
     periods = [each.wells and each.wells.period for each in forward.experiments.values()]
     return [np.unique(np.append(0, period or ())) for period in periods]
-
-
-def _guess(readings: Readings, forward: Forward) -> Array:
-    with suppress(SolverError):
-        return forward.readings(readings.sites)(np.zeros(forward.size))
-    return np.zeros(len(readings))

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import least_squares, minimize_scalar
 
 from dolfinx_besov.core.errors import SolverError
 from dolfinx_besov.core.maps import Array
 from dolfinx_besov.inference.inversion import Inversion
+from dolfinx_besov.inference.target import Target
 from dolfinx_besov.priors.constants import Constant
 from dolfinx_besov.priors.product import Product, Term
 
@@ -42,10 +43,8 @@ def find_level(inversion: Inversion, prior: Product) -> tuple[Product, Array]:
 
 def best_level(inversion: Inversion, accuracy: float = 0.1) -> float | None:
     """The uniform θ that fits best, if the readings single one out. Collective."""
-    terms = tuple(Term(name, Constant()) for name in inversion.forward.unknowns)
-    target, unit = inversion.target(Product(terms)), np.eye(len(terms))[0]
-    likelihood = target.likelihood
-    scales = likelihood.precisions(likelihood.first_guess) ** 0.5
+    target, scales = _uniform_target(inversion)
+    unit = np.eye(target.prior.size)[0]
 
     @cache
     def misfit(level: float) -> float:
@@ -66,3 +65,32 @@ def best_level(inversion: Inversion, accuracy: float = 0.1) -> float | None:
         best = minimize_scalar(misfit, bounds=bounds, options={"xatol": accuracy}).x
     rivals = [misfit(level + side * 2 * _STRIDE) for side in (-1, 1)]
     return float(best) if min(rivals) > misfit(best) + _CLEAR else None
+
+
+def best_levels(inversion: Inversion) -> Array:
+    """Roughly the uniform θ of each unknown that fit best together. Collective."""
+    target, scales = _uniform_target(inversion)
+    unit = np.eye(target.prior.size)
+    start = (best_level(inversion) or 0) * unit[0]
+    # The unknowns' priors hold what the readings leave open.
+    pull = np.diag([1 / (each.spread or 1e-6) for each in inversion.forward.unknowns.values()])
+
+    def residuals(move: Array) -> Array:
+        try:
+            return np.append(scales * target.linearize(start + move).value, pull @ move)
+        except SolverError:
+            return np.full(scales.size + move.size, np.inf)
+
+    def slopes(move: Array) -> Array:
+        return np.vstack([scales[:, None] * target.linearize(start + move).jvp(unit), pull])
+
+    if not np.isfinite(residuals(0 * start)).all():
+        return start
+    return start + least_squares(residuals, 0 * start, slopes, loss="soft_l1", ftol=1e-3).x
+
+
+def _uniform_target(inversion: Inversion) -> tuple[Target, Array]:
+    """With one coordinate for each unknown, and the residuals' weights under a guessed noise."""
+    terms = tuple(Term(name, Constant()) for name in inversion.forward.unknowns)
+    target = inversion.target(Product(terms))
+    return target, target.likelihood.precisions(target.likelihood.first_guess) ** 0.5

@@ -89,13 +89,12 @@ class Bins:
 
 
 def in_bins(
-    readings: Readings, switches: Sequence[Array], guess: Array, despike: bool, independent: bool
+    readings: Readings, switches: Sequence[Array], despike: bool, independent: bool
 ) -> Bins:
     """The state's readings in bins. Others stay as they are.
 
     Args:
         switches: For each experiment, the sorted times at which something changes, 0 among them.
-        guess: Roughly what the model gives for the readings.
         independent: Whether errors are known to be independent, so that all of them average out.
     """
     sites, since = readings.sites, np.zeros(len(readings))
@@ -104,7 +103,7 @@ def in_bins(
         since[own] = times[(np.searchsorted(times, sites.time[own]) - 1).clip(min=0)]
     series = np.where(sites.is_state, series_of(readings), -1 - np.arange(len(readings)))
     frame = pd.DataFrame(
-        {"series": series, "since": since, "guess": guess, "value": readings.value}
+        {"series": series, "since": since, "guess": readings.uniform, "value": readings.value}
     )
     frame["age"] = np.log(np.nan_to_num(sites.time - since).clip(min=1e-300))
     frame = frame.iloc[np.lexsort((sites.time, series))]

@@ -43,6 +43,22 @@ def test_intervals_allow_for_a_loggers_drift():
     assert 0.5 < np.sqrt(np.mean([((mean - LEVEL) / sd) ** 2 for mean, sd in fits])) < 1.6
 
 
+@pytest.mark.parametrize("background", [1, 1000])
+def test_a_series_gain_is_learned_whatever_the_first_guess(background):
+    places = pd.DataFrame({"x": np.linspace(0.15, 0.85, 30)})
+    at = places.merge(pd.DataFrame({"t": np.geomspace(0.003, 1, 20)}), how="cross")
+    readings = besov.Problem(**LINE).simulate(str(LEVEL), at, noise=0.002)
+    gains = np.random.default_rng(0).normal(0, 0.05, 30)
+    readings["value"] *= 1 + gains.repeat(20)
+    problem = besov.Problem(**LINE | {"field": {"varies": False, "background": background}})
+    result = problem.with_data(readings).run(progress=False)
+    learned = result.summary["hyperparameters"]["uniform"]
+    assert learned["series gains: sd"] == pytest.approx(gains.std(), rel=0.2)
+    assert max(learned["drift: sd"], learned["early drift: sd"]) < 0.002
+    mean, sd = (float(result.fields[f"theta_{each}"][0]) for each in ("mean", "sd"))
+    assert abs(mean + np.log(background) - LEVEL) < 2 * sd < 0.02
+
+
 def test_a_spike_in_a_series_is_marked_and_left_out():
     readings = logged(1, 1000)
     clean, sd, _ = level(readings)
