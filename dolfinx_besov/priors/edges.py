@@ -18,6 +18,9 @@ from dolfinx_besov.priors.prior import Hyper, Prior
 # which is relative to θ's sd.
 _FREEDOM = 0.125
 _FLATNESS = 0.018
+# Past this many sds that law's tail is normal. Otherwise an inclusion that few readings see would
+# shrink to one cell with an endless contrast.
+_TAIL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,8 @@ class Edges(Prior):
         each = np.ones(numbers.size)
         floor = _FREEDOM * (_FLATNESS * self.sd) ** 2
         matrix = sparse.vstack(blocks, format="csr")
-        return Coupling(matrix, np.concatenate(groups), (1 + _FREEDOM) * each, floor * each)
+        power, least = (1 + _FREEDOM) * each, (_TAIL * self.sd) ** -2
+        return Coupling(matrix, np.concatenate(groups), power, floor * each, least)
 
     def field(self, points: Array) -> sparse.csr_array:
         return self.lattice.interpolation(points)

@@ -48,9 +48,9 @@ class Law:
 
 @dataclass(frozen=True, eq=False)
 class Coupling:
-    """The density's further factor Π (floor + |D x|²)^(−power/2), over groups of D's rows.
+    """The density's further factor Π (floor + |D x|²)^(−power/2) exp(−least |D x|²/2).
 
-    It is a mixture of Gaussians, with one unknown precision for each group.
+    It is a mixture of Gaussians, with one unknown precision for each group of D's rows.
 
     Attributes:
         matrix: D.
@@ -61,6 +61,7 @@ class Coupling:
     group: Indices
     power: Array
     floor: Array
+    least: float = 0.0
 
     def squares(self, block: Array) -> Array:
         """Each group's |D x|², as a mean over the columns of a block."""
@@ -76,6 +77,6 @@ class Coupling:
     def _transposed(self) -> sparse.csc_array:
         return self.matrix.T
 
-    def precisions(self, squares: Array) -> Array:
+    def precisions(self, squares: Array | float) -> Array:
         """Each group's expected precision, given the expectation of its |D x|²."""
-        return self.power / (self.floor + squares)
+        return self.least + self.power / (self.floor + squares)

@@ -98,3 +98,22 @@ def test_the_edge_prior_learns_no_more_noise_than_a_smooth_field_needs():
         return problem.with_data(readings).run(progress=False).summary["noise"]
 
     assert 0.0015 < noise("edges") < 1.1 * noise("matern")
+
+
+def test_an_inclusion_that_few_readings_see_keeps_a_bounded_contrast():
+    cube = {"box": [[0, 0, 0], [1, 1, 1]], "cells": [12, 12, 12], "shape": "hexahedron"}
+    problem = besov.Problem(**DARCY | {"mesh": cube}, prior={"kind": "edges"})
+    ball = "1.0 * ((x - 0.4)**2 + (y - 0.6)**2 + (z - 0.5)**2 < 0.06)"
+    result = problem.with_data(problem.simulate(ball, points=100, noise=0.002)).run(progress=False)
+    assert 0.5 < result.fields["theta_mean"].max() < 4.5
+
+
+@pytest.mark.parametrize(("points", "is_flat"), [(40, True), (400, False)])
+def test_a_field_that_the_edge_prior_flattens_is_not_called_sound(points, is_flat):
+    square = SQUARE | {"cells": [48, 48], "shape": "quadrilateral"}
+    problem = besov.Problem(**DARCY | {"mesh": square}, prior={"kind": "edges"})
+    disc = "1.0 * ((x - 0.35)**2 + (y - 0.4)**2 < 0.04)"
+    readings = problem.simulate(disc, points=points, noise=0.002)
+    result = problem.with_data(readings).run(progress=False)
+    assert bool(result.fields["theta_mean"].max() < 0.3) == is_flat
+    assert [each["name"] for each in result.summary["findings"]] == ["flattened"] * is_flat

@@ -100,6 +100,21 @@ def noise_too_small(audit: Audit) -> Finding | None:
     )
 
 
+def flattened(audit: Audit) -> Finding | None:
+    """A coupled prior learns no more noise than a smooth one needs, so it can miss by more."""
+    ratio = audit.summary["rms_standardized_residual"] or 0
+    is_alone = all(each.anchor.prior.coupling for each in audit.outcome.members)
+    if not (is_alone and audit.learns_noise and exceeds_chance(ratio, len(audit.readings) or 1)):
+        return None
+    return Finding(
+        "flattened",
+        f"The edge prior misses the readings by {ratio:.2g} times the noise that a smooth prior "
+        "leaves. They are too few to hold up its edges, so the field is too flat and its intervals "
+        'are far too narrow. Use prior.kind = "auto".',
+        is_fatal=ratio > 2,
+    )
+
+
 def other_misfit(audit: Audit) -> Finding | None:
     """Fluxes and direct measurements keep their own sigma, whatever noise is learned."""
     quantity, residuals = audit.inversion.readings.sites.quantity, audit.outcome.check.residuals

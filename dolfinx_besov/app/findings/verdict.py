@@ -18,6 +18,7 @@ _CHECKS = (
     intervals.breakdown,
     intervals.infinite_intervals,
     misfit.unexplained,
+    misfit.flattened,
     misfit.outliers,
     mesh_error,
     misfit.noise_too_small,

@@ -72,7 +72,7 @@ class ScaleMixture(Newton):
             if unsettled < self.tolerance:
                 break
             ahead = wanted if earlier is None else wanted * (wanted / earlier) ** _MOMENTUM
-            bonds, earlier = np.minimum(ahead, coupling.power / coupling.floor), wanted
+            bonds, earlier = ahead.clip(coupling.least, coupling.precisions(0)), wanted
         seen = fit.sketch.rows @ change
         bend = float(fit.sketch.row_precisions(fit.noise) @ seen**2)
         distance = bend + float(change @ self._times(fit, change))
