@@ -20,7 +20,7 @@ _FREEDOM = 0.125
 _FLATNESS = 0.018
 # Past this many sds that law's tail is normal. Otherwise an inclusion that few readings see would
 # shrink to one cell with an endless contrast.
-_TAIL = 10
+_TAIL = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,11 +101,13 @@ def test_the_edge_prior_learns_no_more_noise_than_a_smooth_field_needs():
 
 
 def test_an_inclusion_that_few_readings_see_keeps_a_bounded_contrast():
-    cube = {"box": [[0, 0, 0], [1, 1, 1]], "cells": [12, 12, 12], "shape": "hexahedron"}
-    problem = besov.Problem(**DARCY | {"mesh": cube}, prior={"kind": "edges"})
+    cube = {"box": [[0, 0, 0], [1, 1, 1]], "cells": [26, 26, 26]}
+    problem = besov.Problem(**DARCY | {"mesh": cube})
     ball = "1.0 * ((x - 0.4)**2 + (y - 0.6)**2 + (z - 0.5)**2 < 0.06)"
     result = problem.with_data(problem.simulate(ball, points=100, noise=0.002)).run(progress=False)
-    assert 0.5 < result.fields["theta_mean"].max() < 4.5
+    mean, truth = result.fields["theta_mean"].values, problem.true_field(ball)["theta"].values
+    assert 0.5 < mean.max() < 4
+    assert np.linalg.norm(mean - truth) < 0.9 * np.linalg.norm(truth)
 
 
 @pytest.mark.parametrize(("points", "is_flat"), [(40, True), (400, False)])
